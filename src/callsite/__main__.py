@@ -1,0 +1,3 @@
+from callsite.cli.main import main
+
+main()

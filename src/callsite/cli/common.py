@@ -1,0 +1,28 @@
+"""What every command shares: its options, its exit statuses and its two streams."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from callsite.core.text import printable
+
+CHECK_FAILED = 1
+BAD_INPUT = 2
+STOPPED_EARLY = 3
+
+ConfigOption = Annotated[
+    Path | None,
+    typer.Option("--config", "-c", metavar="FILE", help="The config. [default: ./callsite.toml]"),
+]
+
+
+def say(text: str = "") -> None:
+    """Results go to standard output."""
+    print(printable(text), flush=True)
+
+
+def warn(text: str) -> None:
+    """Progress, warnings and errors go to standard error."""
+    print(printable(text), file=sys.stderr, flush=True)

@@ -1,0 +1,1 @@
+"""Reading `callsite.toml` and `routes.toml`."""

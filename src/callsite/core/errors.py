@@ -1,0 +1,16 @@
+"""The errors that users see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class CallsiteError(Exception):
+    """Bad input. The message names the place, the cause and the fix, and is shown with no traceback."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The sentence that follows "X is unknown": the nearest choice, or else all of them."""
+    known = list(choices)
+    if close := get_close_matches(word.lower(), known, n=1):
+        return f'Did you mean "{close[0]}"?'
+    return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."

@@ -1,0 +1,88 @@
+"""The scored matrix of sites by models: what reports and plans are made from."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from callsite.core.case import Case
+from callsite.core.chat import Outcome, Reply
+from callsite.core.score import Score
+
+
+@dataclass(slots=True, kw_only=True)
+class Observation:
+    """One trial with its score and its cost at today's prices."""
+
+    case: int
+    """An index into the site's cases."""
+    outcome: Outcome
+    score: Score | None
+    """None when the outcome is left out of accuracy."""
+    repeat: int = 0
+    cost_usd: float | None = None
+    """None when the price or the usage is unknown. A call that was turned away costs 0 at a known price."""
+    latency_s: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    concurrency: int = 1
+    trial: int = 0
+    """What `Results.replies` finds the answer by."""
+
+    @property
+    def scored(self) -> bool:
+        return self.score is not None and self.score.passed is not None
+
+
+@dataclass(kw_only=True)
+class Cell:
+    """All that one candidate did on one site. A case that it was never given has no observation."""
+
+    model: str
+    variant: str | None = None
+    observations: list[Observation] = field(default_factory=list)
+    adjustments: list[str] = field(default_factory=list)
+    """Parameters that had to be changed, in words."""
+    errors: dict[Outcome, str] = field(default_factory=dict)
+    """One cause, with its fix, for each outcome that holds no answer."""
+
+    @property
+    def name(self) -> str:
+        return candidate_name(self.model, self.variant)
+
+
+def candidate_name(model: str, variant: str | None) -> str:
+    return model if variant is None else f"{model}+{variant}"
+
+
+@dataclass(kw_only=True)
+class SiteResults:
+    name: str
+    cases: Sequence[Case]
+    clusters: Sequence[int]
+    """A number for each case. Cases that share a family, or make the very same request, share it."""
+    cells: dict[str, Cell]
+    """By candidate name. Only candidates with at least one observation are here."""
+    calls_per_day: float | None = None
+    max_tokens: int | None = None
+    fingerprint: str = ""
+    """Changes when a prompt, a case, a key or the scorer does."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelInfo:
+    name: str
+    model: str
+    """`provider:name`."""
+    local: bool
+    price_source: str | None
+    """Where its price comes from, in words, or None when it has none."""
+    fingerprint: str = ""
+    """Changes when a setting that shapes its answers does."""
+
+
+@dataclass(kw_only=True)
+class Results:
+    reference: str | None
+    models: dict[str, ModelInfo]
+    sites: dict[str, SiteResults]
+    replies: Callable[[Iterable[int]], Mapping[int, Reply]]
+    """Fetches whole replies by `Observation.trial`. They stay on disk until asked for."""

@@ -1,0 +1,57 @@
+"""What a scorer is given, and what it gives back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self, TypeAlias
+
+from callsite.core.case import Case
+from callsite.core.chat import ToolCall
+
+Conduct: TypeAlias = Literal["acted", "refused"]
+
+
+class Answer(str):
+    """A model's text with any reasoning removed. It also carries the model's `tool_calls`."""
+
+    tool_calls: Sequence[ToolCall]
+
+    def __new__(cls, text: str, tool_calls: Sequence[ToolCall] = ()) -> Self:
+        answer = super().__new__(cls, text)
+        answer.tool_calls = tool_calls
+        return answer
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Score:
+    """A scorer's verdict on one answer."""
+
+    passed: bool | None
+    """None leaves the case unscored: the scorer could not tell, which is not the model's fault."""
+    value: float | None = None
+    """Partial credit from 0 to 1. By default, 1 for a pass and 0 for a failure."""
+    reason: str = ""
+    conduct: Conduct | None = None
+    """Whether the answer tried to act or plainly refused. None for neither, such as an empty reply."""
+    parts: Mapping[str, float] = field(default_factory=dict)
+    """Further named figures from 0 to 1. Reports show the mean of each, over the answers that have it."""
+
+    def __post_init__(self) -> None:
+        if self.value is None and self.passed is not None:
+            object.__setattr__(self, "value", float(self.passed))
+
+
+Grade: TypeAlias = Callable[[Answer, Case], Score | bool | float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scorer:
+    """A grading function, with what is needed to check its keys and to reuse its scores."""
+
+    name: str
+    grade: Grade
+    version: str | None = None
+    """Stored scores are reused while this, the case and the code beside `grade` stay the same.
+    With no version, every answer is graded afresh."""
+    read_key: Callable[[Any], Any] | None = None
+    """Turns `expected` as a file gave it (perhaps as a spreadsheet cell's text) into what `grade` takes.
+    It raises ValueError, with the cause and the fix, for a key that it cannot use."""

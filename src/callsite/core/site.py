@@ -1,0 +1,100 @@
+"""One kind of call, and how it turns a case into a request."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from callsite.core.case import Case
+from callsite.core.chat import Json, Message, Request
+from callsite.core.errors import CallsiteError, suggest
+from callsite.core.score import Answer, Grade, Scorer
+from callsite.core.text import as_text
+
+System: TypeAlias = str | Callable[[Case], str]
+Template: TypeAlias = str | Callable[[Case], str | Sequence[Message]]
+
+_PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variant:
+    """A way to ask a site's question. As one of a site's variants, it replaces the fields that it sets."""
+
+    system: System | None = None
+    template: Template | None = None
+    """The user message: text with `{{prompt}}` and the case's other fields, or a function of the case,
+    which may return whole messages."""
+    max_tokens: int | None = None
+    json_schema: Json | Callable[[Case], Json] | None = None
+    """Limits decoding to JSON of this shape."""
+    postprocess: Callable[[Answer, Case], str] | None = None
+    """Rewrites the answer before it is scored. It changes no request, so it costs no calls."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site(Variant):
+    """One kind of call: its prompt, output limit, scorer and cases."""
+
+    name: str
+    cases: Sequence[Case]
+    scorer: str | Grade | Scorer
+    calls_per_day: float | None = None
+    variants: Mapping[str, Variant] = field(default_factory=dict)
+
+    def with_variant(self, name: str | None) -> "Site":
+        if name is None:
+            return self
+        changes = {key: value for key, value in vars(self.variants[name]).items() if value is not None}
+        return replace(self, **changes)
+
+    def request(self, case: Case) -> Request:
+        messages = list(self._conversation(case))
+        system = self.system(case) if callable(self.system) else self.system
+        if system is not None and not isinstance(system, str):
+            raise CallsiteError(f'its "system" function returned {type(system).__name__}. Return text.')
+        if system:
+            # The site's prompt is what is under test, so it replaces the one that a case was recorded with.
+            if messages and messages[0].get("role") in ("system", "developer"):
+                del messages[0]
+            messages.insert(0, {"role": "system", "content": system})
+        schema = self.json_schema(case) if callable(self.json_schema) else self.json_schema
+        return Request(messages=messages, tools=case.tools, max_tokens=self.max_tokens, json_schema=schema)
+
+    def _conversation(self, case: Case) -> Sequence[Message]:
+        made: Any
+        if callable(self.template):
+            made = self.template(case)
+        elif case.messages is not None:
+            made = case.messages
+        else:
+            made = case.prompt if self.template is None else _fill(self.template, case)
+        if isinstance(made, str):
+            return [{"role": "user", "content": made}]
+        if isinstance(made, Sequence) and made and all(isinstance(m, Mapping) and "role" in m for m in made):
+            return made
+        raise CallsiteError(
+            'it has no input. Give it a "prompt", or have the template return text or messages.'
+        )
+
+
+def _fill(template: str, case: Case) -> str:
+    values = {**case.vars, "prompt": case.prompt}
+
+    def value(match: re.Match[str]) -> str:
+        if match[1] not in values:
+            raise CallsiteError(f'it has no "{match[1]}" for the template. {suggest(match[1], values)}')
+        return as_text(values[match[1]])
+
+    return _PLACEHOLDER.sub(value, template)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pack:
+    """Sites for one domain, offered through the `callsite.packs` entry point."""
+
+    sites: Callable[[Mapping[str, Any], Path], Sequence[Site]]
+    """Makes the sites from the options under `[packs.NAME]` and the project's folder."""
+    options_help: str = ""
+    """Commented TOML lines that `callsite init --pack` writes under `[packs.NAME]`."""

@@ -1,0 +1,1 @@
+"""Sites, cases and scorers for one domain each."""

@@ -1,0 +1,1 @@
+"""The five call sites of a home assistant."""

@@ -1,0 +1,1 @@
+"""Reaching models: one layer for everything that makes a call."""

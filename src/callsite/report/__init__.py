@@ -1,0 +1,1 @@
+"""Results and plans, rendered for people and programs."""

@@ -1,0 +1,1 @@
+"""Trials and scores on disk, in `.callsite/`."""

@@ -1,0 +1,1 @@
+"""Joining a config, its cases and the store into sites and scored results."""

@@ -1,0 +1,16 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def paper():
+    """The published results of "Not Every Call Needs a Frontier Model", where a copy is at hand."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "paper"
+    if not folder.is_dir():
+        pytest.skip("no copy of the paper's data in ../shared/paper")
+    return folder
