@@ -22,5 +22,5 @@ def write_file(path: Path, content: str) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise CallsiteError(
-            f"{path}: cannot be written ({error.strerror}). Choose another place, or check space and permissions."
+            f"{path}: cannot be written ({error.strerror}). Check the path, permissions and free space."
         ) from error
