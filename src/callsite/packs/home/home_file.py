@@ -1,0 +1,89 @@
+"""The home file: `{"entities": [{"entity_id", "name", "area", "device", "aliases", "attributes"}]}`."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from callsite.core.errors import CallsiteError, suggest
+from callsite.core.text import as_text, shorten
+from callsite.packs.home.entity import Entity
+
+ENTITY_ID = re.compile(r"\w+\.\w+")
+_FIELDS = [field.name for field in fields(Entity)]
+_SHAPE = 'A home file looks like {"entities": [{"entity_id": "light.kitchen", "name": "Kitchen Light"}]}.'
+
+
+def read_entities(path: Path) -> list[Entity]:
+    document = _read_json(path)
+    rows = document.get("entities") if isinstance(document, dict) else None
+    if not isinstance(rows, list):
+        raise CallsiteError(f'{path}: it has no list of "entities". {_SHAPE}')
+    entities = []
+    numbers: dict[str, int] = {}
+    for number, row in enumerate(rows, 1):
+        try:
+            entity = _entity(row)
+        except ValueError as error:
+            raise CallsiteError(f"{path}, entity {number}: {error}") from None
+        if (first := numbers.setdefault(entity.entity_id, number)) != number:
+            raise CallsiteError(
+                f'{path}, entity {number}: "{entity.entity_id}" is also entity {first}. Delete or rename one.'
+            )
+        entities.append(entity)
+    return entities
+
+
+def home_text(entities: Iterable[Entity]) -> str:
+    """The file's text, with one line an entity so that it is easy to edit and to compare."""
+    rows = ({key: value for key, value in asdict(e).items() if value not in ((), {})} for e in entities)
+    lines = ",\n".join(f"  {json.dumps(row, ensure_ascii=False)}" for row in rows)
+    return f'{{"entities": [\n{lines}\n]}}\n'
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise CallsiteError(f"{path}: cannot be read ({error.strerror}). Check the home's path.") from None
+    try:
+        try:
+            return json.loads(data)  # This finds UTF-8 and UTF-16, with or without a byte order mark.
+        except UnicodeDecodeError:
+            return json.loads(data.decode("cp1252"))
+    except json.JSONDecodeError as error:
+        raise CallsiteError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). {_SHAPE}") from None
+    except (ValueError, RecursionError):
+        raise CallsiteError(f"{path}: not JSON text. Save it as UTF-8. {_SHAPE}") from None
+
+
+def _entity(row: Any) -> Entity:
+    if not isinstance(row, dict):
+        raise ValueError(f"{shorten(as_text(row), 40)} is not an object. {_SHAPE}")
+    for key in row:
+        # Other fields are welcome, as exports carry many. A misspelt one would lose what it holds.
+        if key not in _FIELDS and (near := key.strip().lower().removesuffix("s")) in _FIELDS:
+            raise ValueError(f'"{key}" is not a field. {suggest(near, _FIELDS)}')
+    entity_id = row.get("entity_id")
+    if not isinstance(entity_id, str) or not ENTITY_ID.fullmatch(entity_id):
+        found = "missing" if entity_id is None else shorten(json.dumps(entity_id, ensure_ascii=False), 60)
+        raise ValueError(f'"entity_id" is {found}. Give a domain, a dot and a name, as in "light.kitchen".')
+    aliases = row.get("aliases") or []
+    if not isinstance(aliases, list) or not all(isinstance(alias, str) for alias in aliases):
+        raise ValueError(f'the "aliases" of {entity_id} must be a list of names, as in ["reading lamp"].')
+    attributes = row.get("attributes") or {}
+    if not isinstance(attributes, dict):
+        raise ValueError(
+            f'the "attributes" of {entity_id} must be an object, as in {{"device_class": "tv"}}.'
+        )
+    name, area, device = (_text(row, key) for key in ("name", "area", "device"))
+    return Entity(entity_id, name, area, device, tuple(aliases), attributes)
+
+
+def _text(row: dict[str, Any], key: str) -> str | None:
+    value = row.get(key)
+    if isinstance(value, dict | list | bool):
+        raise ValueError(f'the "{key}" of {row["entity_id"]} must be text or null.')
+    return None if value is None else str(value).strip() or None
