@@ -1,0 +1,138 @@
+"""Finding the JSON or the code in an answer."""
+
+import ast
+import json
+import math
+import re
+import textwrap
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+MAX_DEPTH = 100
+
+_FENCE_MARK = re.compile(r"^[ \t]*```+[\w+-]*|```[ \t\r]*$", re.MULTILINE)
+_FENCE_LINE = re.compile(r"(?P<indent>[ \t]*)(?P<mark>```+|~~~+)[ \t]*(?P<language>[\w+-]*)")
+_DEFINITION = re.compile(r"^(async def|def|class) \w", re.MULTILINE)
+_PYTHON = frozenset({"", "py", "python", "python3"})
+_CLOSER = {"[": "]", "{": "}"}
+
+
+def extract_json(text: str) -> Any:
+    """The JSON in an answer: as it stands, else without code fences, else between its outermost brackets.
+
+    Raises ValueError when there is none.
+    """
+    problem = "it holds no JSON" if text.strip() else "it is empty"
+    for candidate in _candidates(text):
+        try:
+            return parse_json(candidate)
+        except ValueError as error:
+            if candidate.lstrip()[:1] in _CLOSER:
+                problem = f"its JSON is not valid: {error}"
+    raise ValueError(problem)
+
+
+def _candidates(text: str) -> Iterator[str]:
+    yield text
+    if "```" in text:
+        text = _FENCE_MARK.sub("", text)
+        yield text
+    starts = sorted(start for opener in _CLOSER if (start := text.find(opener)) >= 0)
+    for start in starts:
+        before, outer = text[:start], text[starts[0]]
+        # A list inside an object that never closes is a fragment of the answer, not the answer.
+        if before.count(outer) <= before.count(_CLOSER[outer]):
+            end = text.rfind(_CLOSER[text[start]])
+            yield text[start : end + 1] if end > start else text[start:]
+
+
+def parse_json(text: str, pairs: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:
+    """Standard JSON alone: no NaN, no infinity, and no nesting that would overflow a later walk."""
+    try:
+        value = json.loads(text, parse_constant=_finite, parse_float=_finite, object_pairs_hook=pairs)
+        too_deep = text.count("[") + text.count("{") > MAX_DEPTH and _too_deep(value)
+    except RecursionError:
+        too_deep = True
+    if too_deep:
+        raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
+    return value
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:20]} is not a finite number")
+    return number
+
+
+def _too_deep(value: Any, room: int = MAX_DEPTH) -> bool:
+    if not isinstance(value, list | dict):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return room == 0 or any(_too_deep(item, room - 1) for item in items)
+
+
+def extract_code(text: str) -> str:
+    """The Python in an answer, whether it is bare, fenced, or in a fence that never closes."""
+    if ("```" not in text and "~~~" not in text) or _parses(text):
+        return _tidy(text)
+    lead, blocks = _split(text)
+    if _DEFINITION.search(lead) and _parses(lead):
+        return lead  # The first fence closes code that no fence opened.
+    code = [block for language, block in blocks if language in _PYTHON and block]
+    if not code:
+        return next((block for _, block in blocks if block), lead)
+    # Blocks after the last definition are examples of use, or of output.
+    last = max((index for index, block in enumerate(code) if _DEFINITION.search(block)), default=0)
+    return "\n\n".join([*filter(_is_part, code[:last]), code[last]])
+
+
+def _is_part(block: str) -> bool:
+    return bool(_DEFINITION.search(block)) or _parses(block)
+
+
+def _split(text: str) -> tuple[str, list[tuple[str, str]]]:
+    """The text before the first fence, and each fenced block with its language."""
+    lead: list[str] = []
+    blocks: list[tuple[str, list[str]]] = []
+    opened: re.Match[str] | None = None
+    for line in text.replace("\r\n", "\n").split("\n"):
+        fence = _FENCE_LINE.match(line)
+        if opened is None and fence:
+            opened = fence
+            blocks.append((fence["language"].lower(), []))
+        elif opened and fence and _closes(fence, opened):
+            opened = None
+        elif opened:
+            blocks[-1][1].append(line)
+        elif not blocks:
+            lead.append(line)
+    return _tidy("\n".join(lead)), [(language, _tidy("\n".join(lines))) for language, lines in blocks]
+
+
+def _closes(fence: re.Match[str], opened: re.Match[str]) -> bool:
+    # One that is indented further stands inside a string of the code.
+    return fence["mark"].startswith(opened["mark"]) and len(fence["indent"]) < len(opened["indent"]) + 4
+
+
+def _tidy(code: str) -> str:
+    return textwrap.dedent(code.replace("\r\n", "\n")).strip()
+
+
+def parse_code(code: str) -> ast.Module:
+    """The code's syntax tree, or ValueError. Nothing is run."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code)
+    except SyntaxError as error:
+        raise ValueError(error.msg + (f" on line {error.lineno}" if error.lineno else "")) from None
+    except (RecursionError, MemoryError):
+        raise ValueError("it is nested too deeply") from None
+
+
+def _parses(code: str) -> bool:
+    try:
+        parse_code(code)
+    except ValueError:
+        return False
+    return True
