@@ -1,6 +1,7 @@
 """The `exact` scorer: the answer is the expected text."""
 
 from typing import Any
+from unicodedata import normalize
 
 from callsite.core.case import Case
 from callsite.core.score import Answer, Score, Scorer
@@ -10,11 +11,15 @@ from callsite.scoring.keys import as_word, show
 def read_key(key: Any) -> str:
     if isinstance(key, list | dict):
         raise ValueError(f'{show(key)} is not text. Put it in quotes, or use the "json" scorer.')
-    return as_word(key, "the exact answer").replace("\r\n", "\n")
+    return _plain(as_word(key, "the exact answer"))
+
+
+def _plain(text: str) -> str:
+    return normalize("NFC", text.strip().replace("\r\n", "\n"))
 
 
 def _grade(answer: Answer, case: Case) -> Score:
-    wanted, given = read_key(case.expected), answer.strip().replace("\r\n", "\n")
+    wanted, given = read_key(case.expected), _plain(answer)
     if given == wanted:
         return Score(passed=True)
     shared = min(len(wanted), len(given))

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 from callsite.core.case import Case
 from callsite.core.score import Answer, Score, Scorer
 from callsite.scoring.keys import as_word, from_cell, show
 
 # Signs that tell labels apart stay: -1, C++, C#, <5.
-_PUNCTUATION = ".,:;!?\"'`*_()[]{}\u2018\u2019\u201c\u201d\u201e«»…。、\uff0c\uff01\uff1f\uff1a「」¿¡\ufeff"
+_PUNCTUATION = ".,:;!?\"'`*_()[]{}\u2018\u2019\u201c\u201d\u201e«»。、「」¿¡\ufeff"
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _BARE_FRACTION = re.compile(r"\.\d")
 
@@ -25,6 +26,7 @@ def _words(text: str, most: int = -1) -> list[str]:
 
 
 def _bare(word: str) -> str:
+    word = normalize("NFKC", word)
     bare = ("0" + word if _BARE_FRACTION.match(word) else word).strip(_PUNCTUATION) or word
     whole = _WHOLE_NUMBER.fullmatch(bare)
     return whole[1] if whole else bare.casefold()

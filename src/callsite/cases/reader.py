@@ -1,0 +1,78 @@
+"""Reading a case file of any format."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from callsite.cases.decoding import read_text
+from callsite.cases.fields import CaseMaker
+from callsite.cases.json_rows import json_rows
+from callsite.cases.rows import Row, RowError
+from callsite.cases.table_rows import table_rows
+from callsite.core.case import Case
+from callsite.core.errors import CallsiteError
+from callsite.core.text import shorten
+
+TABLES = (".csv", ".tsv", ".tab", ".txt")
+
+
+def read_cases(
+    path: Path, *, label: str | None = None, read_key: Callable[[Any], Any] | None = None
+) -> list[Case]:
+    """Every case in the file, or a CallsiteError that names the row and the cause.
+
+    `label` is the path as errors and `Case.origin` show it. `read_key` is applied to each `expected`.
+    """
+    label = label or str(path)
+    text, suffix = read_text(path, label), path.suffix.lower()
+    maker = CaseMaker(read_key, cells=suffix in TABLES)
+    try:
+        rows = (
+            _rows(text, suffix, label, text_keys=read_key is not None) if text and not text.isspace() else ()
+        )
+        cases = list(_make(rows, maker, label))
+    except RowError as error:
+        raise CallsiteError(f"{label}, {error}") from None
+    if not cases:
+        raise CallsiteError(f'{label}: it holds no cases. Add one, with "prompt" and "expected".')
+    _check_inputs(cases)
+    return cases
+
+
+def _rows(text: str, suffix: str, label: str, *, text_keys: bool) -> Iterable[Row]:
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return json_rows(text)
+    if suffix in TABLES:
+        return table_rows(text, "expected")
+    if suffix in (".yaml", ".yml"):
+        from callsite.cases.yaml_rows import yaml_rows
+
+        return yaml_rows(text, text_keys=text_keys)
+    raise CallsiteError(
+        f"{label}: its format is not known. End its name in .jsonl, .json, .yaml, .csv or .tsv."
+    )
+
+
+def _make(rows: Iterable[Row], maker: CaseMaker, label: str) -> Iterator[Case]:
+    places: dict[str, str] = {}
+    for place, fields in rows:
+        try:
+            case = maker.make(fields, f"{label}, {place}")
+        except ValueError as error:
+            raise RowError(place, str(error)) from None
+        if case.id in places:
+            raise RowError(
+                place, f'the id "{shorten(case.id, 80)}" is also that of {places[case.id]}. Change one.'
+            )
+        places[case.id] = place
+        yield case
+
+
+def _check_inputs(cases: Sequence[Case]) -> None:
+    """A whole file may do without prompts, for a template that uses its other fields. One row may not."""
+    without = [case for case in cases if case.prompt is None and case.messages is None]
+    for case in without:
+        if len(without) < len(cases) or all(value in (None, "") for value in case.vars.values()):
+            raise CallsiteError(
+                f'{case.origin}: it has no "prompt" or "messages". Give one or delete the row.'
+            )

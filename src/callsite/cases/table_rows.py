@@ -1,0 +1,135 @@
+"""CSV and TSV, as spreadsheets and people save them."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+from itertools import islice
+
+from callsite.cases.decoding import MAX_BYTES
+from callsite.cases.rows import Row, RowError, plain_name
+from callsite.core.text import count, shorten
+
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN = 100
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+_BROKEN_FORMULA = frozenset({"#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#ERROR!", "#N/A"})
+_QUOTING = 'Put the cell in double quotes, and write each quote inside it as "".'
+
+
+def table_rows(text: str, key: str, *, strip: bool = True) -> Iterator[Row]:
+    """The rows under the header, which is the first row with a column named `key`."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
+    delimiter, header_row = _find_header(text, key)
+    rows = _split(text, delimiter, lenient_before=header_row)
+    above = list(islice(rows, header_row - 1))
+    header = _Header(*next(rows))
+    for number, cells in above:
+        header.check_title(number, cells, key)
+    for number, cells in rows:
+        trimmed = [cell if "\n" in cell and not cell.isspace() else cell.strip() for cell in cells]
+        if any(trimmed) and not header.is_repeated_by(trimmed):
+            yield Row(f"row {number}", header.name(number, trimmed if strip else cells))
+
+
+def _split(text: str, delimiter: str, lenient_before: int) -> Iterator[tuple[int, list[str]]]:
+    """Rows as a spreadsheet numbers them. A title may use quotes as it likes; the table may not."""
+    lines = (line[0] for line in _LINE.finditer(text))
+    number = 0
+    try:
+        for strict in (False, True):
+            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+            for cells in reader if strict else islice(reader, lenient_before - 1):
+                number += 1
+                yield number, cells
+    except csv.Error as error:
+        cause = "never closes" if "end of data" in str(error) else "never closes, or has text after its end"
+        raise RowError(f"row {number + 1}", f"a quote {cause}. {_QUOTING}") from None
+
+
+def _find_header(text: str, key: str) -> tuple[str, int]:
+    starts = {
+        delimiter: [cells for _, cells in islice(_split(text, delimiter, _HEADER_WITHIN + 1), _HEADER_WITHIN)]
+        for delimiter in _DELIMITERS
+    }
+    found = [
+        (len(cells) == 1, number, -len(cells), delimiter)
+        for delimiter, rows in starts.items()
+        for number, cells in enumerate(rows, 1)
+        if key in map(plain_name, cells)
+    ]
+    if found:
+        _, number, _, delimiter = min(found)
+        return delimiter, number
+    for number, cells in (row for rows in starts.values() for row in enumerate(rows[:5], 1)):
+        if close := get_close_matches(key, [plain_name(cell) for cell in cells if len(cell) < 40], 1, 0.75):
+            raise RowError(f"row {number}", f'no column is named "{key}". If "{close[0]}" is it, rename it.')
+    first = next((line[0] for line in _LINE.finditer(text) if line[0].strip()), "")
+    raise RowError(
+        "row 1",
+        f'no column is named "{key}" (the file begins: {shorten(first, 60)}). Add it to a header row.',
+    )
+
+
+class _Header:
+    def __init__(self, number: int, cells: Sequence[str]) -> None:
+        self._number = number
+        self._names = [cell.strip() for cell in cells]
+        self._plain = [plain_name(cell) for cell in cells]
+        self._unnamed = [index for index, name in enumerate(self._names) if not name]
+        self._first: tuple[int, int] | None = None
+        seen: set[str] = set()
+        for name in filter(None, self._plain):
+            if name in seen:
+                raise RowError(f"row {number}", f'two columns are named "{shorten(name, 40)}". Rename one.')
+            seen.add(name)
+
+    def check_title(self, number: int, cells: Sequence[str], key: str) -> None:
+        """Sorting a sheet can move the header below some of its rows, which must not pass for a title."""
+        filled = {name for name, cell in zip(self._plain, cells, strict=False) if cell.strip()}
+        if len(filled) > 1 and key in filled and not cells[0].startswith("#"):
+            raise RowError(
+                f"row {number}",
+                f"it fills the columns of a case, but stands above the header in row {self._number}. "
+                'Move it below; or, if it is a title, begin it with "#".',
+            )
+
+    def is_repeated_by(self, cells: Sequence[str]) -> bool:
+        return plain_name(cells[0]) == self._plain[0] and list(map(plain_name, cells)) == self._plain
+
+    def name(self, number: int, cells: list[str]) -> dict[str, str]:
+        columns = len(self._names)
+        self._check_width(number, cells)
+        if not _BROKEN_FORMULA.isdisjoint(cells):
+            broken = next(cell for cell in cells if cell in _BROKEN_FORMULA)
+            raise RowError(
+                f"row {number}", f"a cell holds the spreadsheet error {broken}. Type it again as text."
+            )
+        cells += [""] * (columns - len(cells))
+        for index in self._unnamed:
+            if cells[index] and not (
+                index == 0 and cells[0].isdigit()
+            ):  # Data frames save their row numbers.
+                raise RowError(
+                    f"row {number}",
+                    f'column {index + 1} holds "{shorten(cells[index], 40)}" but has no name. '
+                    f"Name it in row {self._number}, or empty it.",
+                )
+        fields = dict(zip(self._names, cells, strict=False))
+        fields.pop("", None)
+        return fields
+
+    def _check_width(self, number: int, cells: Sequence[str]) -> None:
+        """Empty cells past the header are harmless on every row. On one, a stray separator put them there."""
+        columns, width = len(self._names), len(cells)
+        first_number, first_width = self._first = self._first or (number, width)
+        if not any(cells[columns:]):
+            if width == first_width or max(width, first_width) <= columns:
+                return
+            if first_width > width:
+                number, width = first_number, first_width
+        raise RowError(
+            f"row {number}",
+            f"it has {count(width, 'cell')}, but the header has {columns}. "
+            f"Does a cell hold the separator? {_QUOTING}",
+        )
