@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+DEFAULT_NUM_CTX = 8192
+
 
 @dataclass(frozen=True, kw_only=True)
 class Price:

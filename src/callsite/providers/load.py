@@ -1,0 +1,48 @@
+"""How busy one server is, so that each call knows its company and its share of the hardware's time."""
+
+import time
+from dataclasses import dataclass
+
+
+@dataclass(eq=False, slots=True)
+class Visit:
+    started: float
+    shared_clock: float
+    peak: int = 1
+    seconds: float = 0.0
+    share: float = 1.0
+    """The mean of 1 / calls in flight, over this call."""
+
+
+class Load:
+    def __init__(self) -> None:
+        self.one_at_a_time = False
+        self._visits: set[Visit] = set()
+        self._shared_clock = 0.0  # Runs at 1 / calls in flight.
+        self._updated = 0.0
+
+    @property
+    def in_flight(self) -> int:
+        return len(self._visits)
+
+    def enter(self) -> Visit:
+        visit = Visit(self._tick(), self._shared_clock)
+        self._visits.add(visit)
+        company = len(self._visits)
+        for other in self._visits:
+            if other.peak < company:
+                other.peak = company
+        return visit
+
+    def leave(self, visit: Visit) -> None:
+        visit.seconds = self._tick() - visit.started
+        self._visits.remove(visit)
+        if visit.peak > 1 and visit.seconds > 0:
+            visit.share = (self._shared_clock - visit.shared_clock) / visit.seconds
+
+    def _tick(self) -> float:
+        now = time.perf_counter()
+        if self._visits:
+            self._shared_clock += (now - self._updated) / len(self._visits)
+        self._updated = now
+        return now

@@ -1,0 +1,45 @@
+"""Judging a request's size without its model's tokenizer."""
+
+import json
+import re
+from functools import lru_cache
+
+from callsite.core.case import content_text
+from callsite.core.chat import Request
+
+# Tokenizers split at least here, and then further inside long or rare words.
+_PIECE = re.compile(r"[^\W\d_]{1,12}|\d{1,3}|[^\w\s]{1,8}")
+_USUAL_WINDOWS = [2**power for power in range(9, 21)]
+_NEAR = 8
+
+
+@lru_cache(maxsize=64)  # A system prompt comes again with every case.
+def _pieces(text: str) -> int:
+    return len(_PIECE.findall(text))
+
+
+def _texts(request: Request) -> list[str]:
+    texts = [content_text(message.get("content")) for message in request.messages]
+    structures = [request.tools, *(message.get("tool_calls") for message in request.messages)]
+    return texts + [json.dumps(structure) for structure in structures if structure]
+
+
+def estimate_tokens(request: Request) -> int:
+    """About how many tokens the request holds, erring high for prose."""
+    return sum(round(1.25 * _pieces(text)) + 4 for text in _texts(request))
+
+
+def was_cut(request: Request, counted: int, window: int | None) -> bool:
+    """Whether a server that counted so many input tokens, and answered, must have dropped some.
+
+    Ollama cuts a prompt to its window or to half of it, and says nothing. A low count alone proves little,
+    since some servers leave out the cached tokens, so it must also be the size of such a cut.
+    """
+    windows = [window] if window else []
+    looks_cut = any(
+        abs(counted - size) <= _NEAR for whole in windows + _USUAL_WINDOWS for size in (whole, whole // 2)
+    )
+    limit = counted if looks_cut else window
+    if limit is None:
+        return False
+    return sum(_pieces(content_text(message.get("content"))) for message in request.messages) > 1.25 * limit
