@@ -1,20 +1,45 @@
 """The `callsite` command."""
 
+import io
+import logging
+import signal
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
-from callsite.cli.common import BAD_INPUT, warn
+from callsite.cli.common import BAD_INPUT, STOPPED_EARLY, say, warn
 from callsite.core.errors import CallsiteError
 
 # Each is a module here whose `command` is a function, or a Typer of subcommands.
 COMMANDS: list[str] = []
 
 
+class _ToStandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"callsite {version('callsite')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find the cheapest model that each of an agent's LLM calls can safely run on."""
+
+
 def build() -> typer.Typer:
     app = typer.Typer(
-        help="Find the cheapest model that each of an agent's LLM calls can safely run on.",
+        callback=_options,
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
@@ -30,8 +55,20 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    log = logging.getLogger("callsite")
+    log.setLevel(logging.INFO)
+    log.handlers, log.propagate = [_ToStandardError()], False
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # A model may write what the terminal cannot.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         build()(prog_name="callsite")
     except CallsiteError as error:
         warn(f"Error: {error}")
         sys.exit(BAD_INPUT)
+    except SystemExit as ending:
+        if ending.code == 128 + signal.SIGINT:  # Typer's status for Ctrl-C.
+            warn("Interrupted.")
+            sys.exit(STOPPED_EARLY)
+        raise

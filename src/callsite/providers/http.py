@@ -145,7 +145,6 @@ class HttpProvider(Provider):
     def session(self) -> aiohttp.ClientSession:
         if self._session is None:
             self._key = self.api_key()
-            self._endpoint = self.endpoint()
             host = self.root.host or ""
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
@@ -161,7 +160,7 @@ class HttpProvider(Provider):
         session = self.session()
         data = json.dumps(body).encode()
         try:
-            async with session.post(self._endpoint, data=data, allow_redirects=False) as response:
+            async with session.post(self.endpoint(), data=data, allow_redirects=False) as response:
                 text = await self._read(response)
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self.network_failure(error) from error

@@ -1,0 +1,45 @@
+"""Showing a run's progress on standard error: a bar on a terminal, and a line now and then in a log."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+from callsite.cli.common import warn
+from callsite.running.summary import RunSummary
+
+_LINE_EVERY_S = 15.0
+
+
+@contextlib.contextmanager
+def progress_display() -> Iterator[Callable[[RunSummary], None]]:
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield _Lines()
+        return
+    columns = (
+        BarColumn(),
+        MofNCompleteColumn(),
+        TextColumn("calls, spent {task.description},", markup=False),
+        TimeRemainingColumn(),
+        TextColumn("left"),
+    )
+    # Calls on a CPU can take minutes each, so the pace is judged over a long stretch.
+    with Progress(*columns, console=console, transient=True, speed_estimate_period=600, refresh_per_second=4) as bar:
+        task = bar.add_task("$0", total=None)
+        yield lambda run: bar.update(task, total=run.planned, completed=run.calls, description=run.spend_in_words())
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self._started = self._shown = time.monotonic()
+
+    def __call__(self, run: RunSummary) -> None:
+        now = time.monotonic()
+        if run.calls and run.left and now - self._shown >= _LINE_EVERY_S:
+            self._shown = now
+            left = timedelta(seconds=round((now - self._started) / run.calls * run.left))
+            warn(f"{run.calls:,}/{run.planned:,} calls, spent {run.spend_in_words()}, about {left} left")

@@ -1,0 +1,97 @@
+"""`callsite run`"""
+
+import os
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from callsite.cli.common import STOPPED_EARLY, ConfigOption, say, warn
+from callsite.core.errors import CallsiteError
+from callsite.core.text import count, dollars
+
+if TYPE_CHECKING:
+    from callsite.project import Project
+    from callsite.running.schedule import RunOptions
+
+
+def command(
+    config: ConfigOption = None,
+    model: Annotated[
+        list[str] | None,
+        typer.Option("--model", "-m", metavar="MODEL", help="Run only this model; repeatable. Or set EVAL_MODELS."),
+    ] = None,
+    site: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run only this site; repeatable.")] = None,
+    repeat: Annotated[int, typer.Option(metavar="N", help="Answers to have for each case.")] = 1,
+    limit: Annotated[int | None, typer.Option(metavar="N", help="Run a fixed sample of N cases a site.")] = None,
+    budget: Annotated[float | None, typer.Option(metavar="USD", help="Stop before this run costs more.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the calls and their cost; make none.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Call again even where an answer is stored. Or set EVAL_FORCE_RERUN=1.")
+    ] = False,
+    retry: Annotated[
+        bool, typer.Option("--retry", help="Call again where the outcome was overflow, unsupported or protocol.")
+    ] = False,
+) -> None:
+    """Call the models for each trial that is missing."""
+    from callsite.config.load import config_path
+    from callsite.project import Project
+    from callsite.running.schedule import RunOptions
+
+    options = RunOptions(
+        models=_names(model or [os.environ.get("EVAL_MODELS", "")]),
+        sites=_names(site or []),
+        repeat=repeat,
+        limit=limit,
+        budget=budget,
+        force=force or _is_on("EVAL_FORCE_RERUN"),
+        retry=retry,
+    )
+    project = Project.load(config_path(config))
+    if dry_run:
+        _print_estimate(project, options)
+    else:
+        run_and_report(project, options)
+
+
+def run_and_report(project: "Project", options: "RunOptions") -> None:
+    from callsite.cli.progress import progress_display
+    from callsite.running.run import run_study
+
+    with progress_display() as show:
+        summary = run_study(project.study, options, show)
+    if not summary.interrupted:
+        say(str(project.report()))
+    warn(str(summary))
+    if summary.left:
+        raise typer.Exit(STOPPED_EARLY)
+
+
+def _print_estimate(project: "Project", options: "RunOptions") -> None:
+    from callsite.running.run import estimate_run
+
+    estimates = estimate_run(project.study, options)
+    if not estimates:
+        say("0 calls to make: every trial is stored.")
+        return
+    rows = [("Model", "Site", "Calls", "Estimated cost")]
+    rows += [(each.model, each.site, f"{each.calls:,}", dollars(each.cost_usd)) for each in estimates]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        say("  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "<<>>", widths, strict=True)))
+
+    total = sum(each.cost_usd or 0.0 for each in estimates)
+    unknown = ", ".join(dict.fromkeys(each.model for each in estimates if each.cost_usd is None))
+    cost = f"about {dollars(total)}" + (f" plus an unknown cost for {unknown}" if unknown else "")
+    say(f"\n{count(sum(each.calls for each in estimates), 'call')} to make, {'at an unknown cost' if unknown and not total else cost}.")
+    say("Estimates come from a model's past calls at a site, or else assume that answers run to max_tokens.")
+
+
+def _names(values: list[str]) -> list[str]:
+    return [name.strip() for value in values for name in value.split(",") if name.strip()]
+
+
+def _is_on(variable: str) -> bool:
+    value = os.environ.get(variable, "").strip().lower()
+    if value not in ("", "0", "false", "no", "off", "1", "true", "yes", "on"):
+        raise CallsiteError(f'{variable} is "{value}". Set it to 1 or 0.')
+    return value in ("1", "true", "yes", "on")

@@ -1,0 +1,176 @@
+"""What `callsite.toml` may hold."""
+
+import json
+import re
+from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from callsite.config.toml import Section
+from callsite.core.errors import suggest
+from callsite.core.model import Model, Price
+
+CONFIG_NAME = "callsite.toml"
+
+Dollars = Annotated[float, Field(ge=0)]
+Count = Annotated[int, Field(gt=0)]
+
+
+def check_name(name: str) -> str:
+    if not name or name != name.strip() or not name.isprintable() or set(name) & set("+,="):
+        raise ValueError(f'{name!r} cannot be a name. Use printable text with no "+", "," or "=".')
+    return name
+
+
+def _check_url(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or re.search(r"\s", url):
+        raise ValueError('not an address. Write it like "http://127.0.0.1:8080/v1".')
+    if "@" in parts.netloc:
+        raise ValueError("credentials never go in this file. Name a variable that holds the key, with api_key_env.")
+    if parts.path.rstrip("/").endswith(("/chat/completions", "/v1/messages", "/api/chat")):
+        raise ValueError('give the base address only, such as "http://127.0.0.1:8080/v1".')
+    return url
+
+
+def _check_json(table: dict[str, Any]) -> dict[str, Any]:
+    try:
+        json.dumps(table, allow_nan=False)
+    except (TypeError, ValueError):
+        raise ValueError("it holds a value that JSON lacks, such as a date. Put that in quotes.") from None
+    return table
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else list(value) if isinstance(value, tuple) else value
+
+
+Name = Annotated[str, AfterValidator(check_name)]
+JsonTable = Annotated[dict[str, Any], AfterValidator(_check_json)]
+Urls = Annotated[list[Annotated[str, AfterValidator(_check_url)]], BeforeValidator(_as_list), Field(min_length=1)]
+
+
+class PriceSection(Section):
+    input: Dollars | None = None
+    output: Dollars | None = None
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+    per_hour: Dollars | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        tokens = (self.input, self.output, self.cache_read, self.cache_write)
+        if None in tokens[:2] and (self.per_hour is None or any(rate is not None for rate in tokens)):
+            raise ValueError("give both input and output ($ per million tokens), or per_hour.")
+        return self
+
+
+class ModelSection(Section):
+    model: str
+    base_url: Urls | None = None
+    api_key_env: str | None = None
+    concurrency: Count | None = None
+    price: PriceSection | None = None
+    local: bool | None = None
+    temperature: Annotated[float, Field(ge=0)] = Model.temperature
+    thinking: Any = Model.thinking
+    num_ctx: Count | None = None
+    params: JsonTable = {}  # noqa: RUF012 - pydantic copies defaults
+    timeout: Annotated[float, Field(gt=0)] = Model.timeout
+    retries: Annotated[int, Field(ge=0, le=20)] = Model.retries
+
+    @field_validator("model")
+    @classmethod
+    def _has_provider(cls, model: str) -> str:
+        provider, _, name = model.partition(":")
+        if not provider or not name.strip():
+            raise ValueError(f'"{model}" must be provider:name, such as "ollama:qwen3:4b" or "openai:gpt-4o".')
+        return model
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _is_variable(cls, name: str | None) -> str | None:
+        if name is not None and not re.fullmatch(r"[A-Za-z_]\w*", name):
+            raise ValueError('give the name of a variable, such as "MY_KEY", not the key itself.')
+        return name
+
+    @field_validator("thinking")
+    @classmethod
+    def _is_level(cls, level: Any) -> Any:
+        if not isinstance(level, bool) and level not in ("minimal", "low", "medium", "high", "xhigh", "max"):
+            raise ValueError('must be false, true, or a level such as "low", "medium" or "high".')
+        return level
+
+    @model_validator(mode="after")
+    def _fits_provider(self) -> Self:
+        provider = self.model.partition(":")[0]
+        if self.num_ctx and provider in ("openai", "anthropic"):
+            raise ValueError(
+                f'num_ctx has no effect on "{provider}:" models. For Ollama, which ignores it on /v1, write '
+                '"ollama:NAME". For other servers, set the context size where you start them.'
+            )
+        options = self.params.get("options")
+        if "num_ctx" in self.params or (isinstance(options, dict) and "num_ctx" in options):
+            raise ValueError('num_ctx does not go in params. Set it beside model, on an "ollama:" model.')
+        if taken := sorted(self.params.keys() & {"model", "messages", "stream", "tools"}):
+            raise ValueError(f'params cannot set "{taken[0]}", which belongs to each call. Remove it.')
+        if provider == "embedded" and (self.base_url or self.api_key_env or (self.concurrency or 1) > 1):
+            raise ValueError(
+                "an embedded model runs here, one call at a time. Remove base_url, api_key_env and concurrency."
+            )
+        return self
+
+    def build(self, name: str) -> Model:
+        price = Price(**self.price.model_dump()) if self.price else None
+        return Model(name=name, price=price, **self.model_dump(exclude={"price"}))
+
+
+class VariantSection(Section):
+    system: str | None = None
+    system_file: str | None = None
+    template: str | None = None
+    max_tokens: Count | None = None
+    json_schema: JsonTable | None = None
+    postprocess: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_system(self) -> Self:
+        if self.system is not None and self.system_file is not None:
+            raise ValueError("it has both system and system_file. Keep one.")
+        return self
+
+
+class SiteSection(VariantSection):
+    """`cases` and `scorer` may be left out where a pack already makes a site of this name."""
+
+    cases: str | None = None
+    scorer: str | None = None
+    calls_per_day: Annotated[float, Field(ge=0)] | None = None
+    variants: dict[Name, VariantSection] = {}  # noqa: RUF012
+
+
+class PackSection(Section):
+    """Every key but `sites` is the pack's own to check."""
+
+    model_config = ConfigDict(extra="allow")
+
+    sites: list[str] | None = None
+
+
+class Config(Section):
+    reference: str | None = None
+    models: dict[Name, ModelSection] = {}  # noqa: RUF012
+    sites: dict[Name, SiteSection] = {}  # noqa: RUF012
+    packs: dict[str, PackSection] = {}  # noqa: RUF012
+
+    @model_validator(mode="after")
+    def _knows_reference(self) -> Self:
+        # An imported model is known by its provider:name, and is not in this file.
+        if self.reference is not None and self.reference not in self.models and ":" not in self.reference:
+            raise ValueError(f'reference: "{self.reference}" is not a model. {suggest(self.reference, self.models)}')
+        return self

@@ -1,0 +1,87 @@
+"""Reading a TOML file into a schema, with errors that name the key and the fix."""
+
+import codecs
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from callsite.core.errors import CallsiteError, suggest
+
+
+class Section(BaseModel):
+    """A table in which an unknown key, or a value of the wrong type, is an error."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, protected_namespaces=())
+
+
+S = TypeVar("S", bound=Section)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        data = path.read_bytes()
+        utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return tomllib.loads(data.decode("utf-16" if utf16 else "utf-8-sig"))
+    except OSError as error:
+        raise CallsiteError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise CallsiteError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        fix = "Check that line. Text needs straight quotes, and a Windows path needs 'single' ones."
+        raise CallsiteError(f"{path}: not valid TOML: {error}. {fix}") from error
+
+
+def validate(schema: type[S], data: Mapping[str, Any], where: str) -> S:
+    try:
+        return schema.model_validate(data)
+    except ValidationError as error:
+        problems = error.errors()
+        # A misspelt key is also a missing one; the spelling is the cause.
+        misspelt = {problem["loc"][:-1] for problem in problems if problem["type"] == "extra_forbidden"}
+        lines = [
+            f"{where}: {_explain(schema, problem)}"
+            for problem in problems
+            if problem["type"] != "missing" or problem["loc"][:-1] not in misspelt
+        ]
+        raise CallsiteError("\n".join(dict.fromkeys(lines))) from None
+
+
+def _explain(schema: type[Section], problem: Mapping[str, Any]) -> str:
+    path = problem["loc"]
+    place = ".".join(str(part) for part in path)
+    if problem["type"] == "extra_forbidden":
+        keys = _keys_at(schema, path[:-1])
+        if isinstance(problem["input"], dict) and len(path) > 2 and str(path[-1])[:1].isdigit():
+            return f'{place}: a name with a dot needs quotes, as in [{path[0]}."{path[1]}.{path[2]}"].'
+        if path[-1] in ("api_key", "key", "token"):
+            return f"{place}: keys never go in this file. Name a variable that holds it, with api_key_env."
+        return f"{place}: unknown key. {suggest(str(path[-1]), keys)}"
+    if problem["type"] == "missing":
+        return f"{place} is missing. Add it."
+    if problem["type"] == "value_error":
+        return f"{place}: {problem['ctx']['error']}" if place else str(problem["ctx"]["error"])
+    if problem["type"] in ("model_type", "dict_type"):
+        return f"{place}: must be a table, such as [{place}] with its keys below."
+    return f"{place}: {problem['msg'].replace('Input should', 'must')}, not {problem['input']!r:.60}."
+
+
+def _keys_at(schema: type[Section], path: Sequence[str | int]) -> list[str]:
+    parts = iter(path)
+    for part in parts:
+        field = schema.model_fields.get(str(part))
+        if field is not None:
+            schema = next(_sections(field.annotation), schema)
+            if getattr(field.annotation, "__origin__", None) in (dict, list):
+                next(parts, None)  # The user's own name for the table.
+    return list(schema.model_fields)
+
+
+def _sections(annotation: Any) -> Iterator[type[Section]]:
+    if isinstance(annotation, type) and issubclass(annotation, Section):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _sections(argument)

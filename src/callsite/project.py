@@ -1,0 +1,84 @@
+"""The way in from Python: sites and models to run, report on and plan for."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from callsite.config.load import config_path, load_config
+from callsite.core.model import Model
+from callsite.core.results import Results
+from callsite.core.site import Site
+from callsite.running.run import run_study
+from callsite.running.schedule import RunOptions
+from callsite.running.summary import RunSummary
+from callsite.store.database import STATE_FOLDER
+from callsite.study.assemble import assemble_sites
+from callsite.study.collect import collect
+from callsite.study.study import Study
+
+if TYPE_CHECKING:
+    from callsite.planning.plan import Plan
+    from callsite.report.build import Report
+
+
+class Project:
+    """Sites and models, with their trials in `.callsite/` inside `folder`."""
+
+    def __init__(
+        self,
+        sites: Iterable[Site],
+        models: Iterable[Model],
+        *,
+        reference: str | None = None,
+        folder: str | Path = ".",
+    ) -> None:
+        self.folder = Path(folder)
+        self.study = Study(sites, models, reference, self.folder.absolute())
+
+    @classmethod
+    def load(cls, config: str | Path | None = None) -> Self:
+        """Reads a config, by default ./callsite.toml. With none there, it opens what was imported."""
+        path = config_path(config)
+        if config is None and not path.exists() and Path(STATE_FOLDER).is_dir():
+            return cls((), ())
+        settings = load_config(path)
+        models = [section.build(name) for name, section in settings.models.items()]
+        return cls(assemble_sites(settings, path), models, reference=settings.reference, folder=path.parent)
+
+    def run(
+        self,
+        *,
+        models: Sequence[str] = (),
+        sites: Sequence[str] = (),
+        repeat: int = 1,
+        limit: int | None = None,
+        budget: float | None = None,
+        force: bool = False,
+        retry: bool = False,
+    ) -> RunSummary:
+        """Fills in the missing trials. The arguments are the flags of `callsite run`."""
+        options = RunOptions(
+            models=[models] if isinstance(models, str) else models,
+            sites=[sites] if isinstance(sites, str) else sites,
+            repeat=repeat,
+            limit=limit,
+            budget=budget,
+            force=force,
+            retry=retry,
+        )
+        return run_study(self.study, options)
+
+    def results(self) -> Results:
+        return collect(self.study)
+
+    def report(self, *, reference: str | None = None, margin: float = 5.0) -> "Report":
+        from callsite.report.build import build_report
+
+        return build_report(self.results(), reference=reference, margin=margin)
+
+    def plan(self, *, reference: str | None = None, **limits: Any) -> "Plan":
+        """Chooses a model for each site. The limits are the flags of `callsite plan`, as in max_loss=1.5."""
+        from callsite.planning.limits import Limits
+        from callsite.planning.plan import make_plan
+
+        return make_plan(self.results(), Limits(**limits), reference=reference)

@@ -1,0 +1,111 @@
+"""The one llama.cpp server that this process holds at a time."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import secrets
+import threading
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from callsite.providers.base import CallFailed
+from callsite.providers.embedded.weights import gguf_file
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_PROMPT_CACHE_MB = 4096  # Lets a site's prefix outlive calls for other sites.
+
+
+@dataclass(frozen=True)
+class Weights:
+    source: str
+    num_ctx: int
+
+
+class Engine:
+    """Serves on a loopback port, behind a key that only this process knows, so calls can be cancelled."""
+
+    def __init__(self) -> None:
+        self.key = secrets.token_hex(16)
+        self._turn = asyncio.Lock()
+        self._loaded: Weights | None = None
+        self._server: Any = None
+
+    @contextlib.asynccontextmanager
+    async def serving(self, weights: Weights) -> AsyncIterator[str]:
+        """The address of a server that holds these weights, and is the caller's alone until it leaves."""
+        async with self._turn:
+            if self._loaded != weights:
+                self._loaded = self._server = None
+                self._server = await _in_background(lambda: _start(weights, self.key))
+                self._loaded = weights
+            yield self._server.listening_address
+
+    async def unload(self, weights: Weights) -> None:
+        if self._loaded == weights:
+            async with self._turn:
+                if self._loaded == weights:
+                    self._loaded = self._server = None
+
+
+_engines: WeakKeyDictionary[asyncio.AbstractEventLoop, Engine] = WeakKeyDictionary()
+
+
+def shared_engine() -> Engine:
+    loop = asyncio.get_running_loop()
+    if loop not in _engines:
+        _engines[loop] = Engine()
+    return _engines[loop]
+
+
+def _start(weights: Weights, key: str) -> Any:
+    path = gguf_file(weights.source)
+    log.info("Loading %s", weights.source)
+    # By default OpenMP's threads spin while they wait, which is many times slower when a core is busy.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    import xllamacpp
+
+    try:
+        return xllamacpp.Server(_params(xllamacpp.CommonParams(), path, weights.num_ctx, key))
+    except RuntimeError as error:
+        raise CallFailed(
+            f"llama.cpp cannot load {path}. Check that the file is whole and fits in memory, or lower num_ctx.",
+            fatal=True,
+        ) from error
+
+
+def _params(params: Any, path: Path, num_ctx: int, key: str) -> Any:
+    params.model.path = str(path)
+    params.n_ctx = num_ctx
+    params.n_parallel = 1
+    params.cache_ram_mib = _PROMPT_CACHE_MB
+    params.api_keys = [key]
+    params.ui = False
+    params.verbosity = -1
+    if threads := os.environ.get("CALLSITE_THREADS", ""):
+        if not threads.isdecimal() or not int(threads):
+            raise CallFailed(f'CALLSITE_THREADS is "{threads}". Set it to a count, such as 4.', fatal=True)
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = int(threads)
+    return params
+
+
+async def _in_background(work: Callable[[], T]) -> T:
+    """Unlike `asyncio.to_thread`, this lets the process end in the middle of a long download."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except Exception as error:  # noqa: BLE001 - raised again in the task that waits
+                future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)

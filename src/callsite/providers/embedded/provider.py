@@ -1,0 +1,28 @@
+"""The `embedded:` provider: OpenAI's protocol, spoken to this process's own llama.cpp."""
+
+from yarl import URL
+
+from callsite.core.chat import Reply, Request
+from callsite.core.model import DEFAULT_NUM_CTX, Model
+from callsite.providers.embedded.engine import Weights, shared_engine
+from callsite.providers.openai import OpenAIProvider
+
+
+class EmbeddedProvider(OpenAIProvider):
+    default_concurrency = 1
+
+    def __init__(self, model: Model, base_url: str | None) -> None:
+        super().__init__(model, "http://127.0.0.1")
+        self._weights = Weights(model.model_id, model.num_ctx or DEFAULT_NUM_CTX)
+
+    def api_key(self) -> str:
+        return shared_engine().key
+
+    async def complete(self, request: Request) -> Reply:
+        async with shared_engine().serving(self._weights) as address:
+            self.root = URL(address) / "v1"
+            return await super().complete(request)
+
+    async def close(self) -> None:
+        await super().close()
+        await shared_engine().unload(self._weights)

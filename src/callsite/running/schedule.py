@@ -1,0 +1,170 @@
+"""Working out which calls a run still has to make, in which order, and what they may cost."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import NamedTuple
+
+from callsite.core.case import Case, content_text
+from callsite.core.chat import Outcome, Request, Usage
+from callsite.core.errors import CallsiteError, suggest
+from callsite.providers.tokens import estimate_tokens
+from callsite.store.database import Database
+from callsite.store.trials import TrialRow, trials_of
+from callsite.study.collect import trial_cost
+from callsite.study.study import Asking, Study, StudyModel
+
+UNLIMITED_OUTPUT_GUESS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    models: Sequence[str] = ()
+    sites: Sequence[str] = ()
+    repeat: int = 1
+    limit: int | None = None
+    budget: float | None = None
+    force: bool = False
+    retry: bool = False
+
+    def __post_init__(self) -> None:
+        for name, value in (("repeat", self.repeat), ("limit", self.limit)):
+            if value is not None and value < 1:
+                raise CallsiteError(f"--{name} is {value}. Give a count of 1 or more.")
+        if self.budget is not None and not self.budget >= 0:
+            raise CallsiteError(f"--budget is {self.budget}. Give an amount in dollars, such as 2.50.")
+
+
+class Job(NamedTuple):
+    asking: Asking
+    case: int
+    repeat: int
+    has_answer: bool
+    """A stored answer is only ever replaced by another answer."""
+
+    @property
+    def key(self) -> bytes:
+        return self.asking.keys[self.case]
+
+    @property
+    def site(self) -> str:
+        return self.asking.site.name
+
+    def request(self) -> Request:
+        return self.asking.request(self.asking.site.cases[self.case])
+
+
+@dataclass
+class Workload:
+    """One model's part of a run."""
+
+    model: StudyModel
+    key: bytes
+    jobs: list[Job] = field(default_factory=list)
+    reused: int = 0
+    past_costs: dict[Asking, list[float]] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.model.model.name
+
+    def most_for(self, job: Job) -> float | None:
+        """The cost if the answer runs to its limit. Time cannot be told before a call."""
+        request = job.request()
+        output = request.max_tokens or UNLIMITED_OUTPUT_GUESS
+        return self.model.tariff.cost(Usage(input_tokens=estimate_tokens(request), output_tokens=output), None)
+
+    def estimate(self, jobs: Iterable[Job]) -> float | None:
+        """From the model's own past calls at a site, where it has any."""
+        means = {asking: fmean(costs) for asking, costs in self.past_costs.items()}
+        total = 0.0
+        for job in jobs:
+            cost = means[job.asking] if job.asking in means else self.most_for(job)
+            if cost is None:
+                return None
+            total += cost
+        return total
+
+
+def schedule(study: Study, database: Database, options: RunOptions) -> list[Workload]:
+    if not study.models or not study.sites:
+        missing = "models" if not study.models else "sites"
+        raise CallsiteError(f'There are no {missing} to run. Add a [{missing}.NAME] table; "callsite init" shows how.')
+    for name in options.sites:
+        if name not in study.sites:
+            raise CallsiteError(f'--site: "{name}" is not a site. {suggest(name, study.sites)}')
+    sites = [site for name, site in study.sites.items() if name in options.sites or not options.sites]
+    orders = {asking: _order(asking, options.limit) for site in sites for asking in site.askings}
+    return [
+        _workload(model, database, {a: order for a, order in orders.items() if a.variant in variants}, options)
+        for model, variants in _chosen_models(study, options.models).items()
+    ]
+
+
+def _chosen_models(study: Study, names: Sequence[str]) -> dict[StudyModel, set[str | None]]:
+    """`small` is that model with every variant, and `small+short` with that one alone."""
+    variants = {name for entry in study.sites.values() for name in entry.site.variants}
+    chosen: dict[StudyModel, set[str | None]] = {}
+    for name in names or study.models:
+        base, plus, variant = name.partition("+")
+        found = [study.models[base]] if base in study.models else []
+        found = found or [model for model in study.models.values() if model.model.model == base]
+        if not found:
+            hint = f'To try it, add [models.NAME] with model = "{base}".' if ":" in base else suggest(base, study.models)
+            raise CallsiteError(f'-m or EVAL_MODELS: "{base}" is not a model in the config. {hint}')
+        if plus and variant not in variants:
+            raise CallsiteError(f'-m: no site has a variant "{variant}". {suggest(variant, sorted(variants))}')
+        for model in found:
+            chosen.setdefault(model, set()).update([variant] if plus else [None, *variants])
+    return chosen
+
+
+def sample_order(cases: Sequence[Case]) -> list[int]:
+    """A fixed shuffle, so that any first N is a fair sample, and a larger N adds to a smaller one."""
+    return sorted(range(len(cases)), key=lambda i: hashlib.sha256(ascii(cases[i].id).encode()).digest())
+
+
+def _order(asking: Asking, limit: int | None) -> list[int]:
+    """Cases that begin alike go together, which keeps a server's prefix cache warm."""
+    cases = asking.site.cases
+    groups: dict[int, list[int]] = {}
+    for index in sample_order(cases)[:limit]:
+        messages = asking.request(cases[index]).messages
+        prefix = content_text(messages[0].get("content")) if len(messages) > 1 else ""
+        groups.setdefault(hash(prefix), []).append(index)
+    return [index for group in groups.values() for index in group]
+
+
+def _workload(
+    model: StudyModel, database: Database, orders: dict[Asking, list[int]], options: RunOptions
+) -> Workload:
+    keys = model.keys(database)
+    stored = {(row.request, row.repeat): row for row in trials_of(database, keys)}
+    workload = Workload(model, keys[0])
+    seen: set[tuple[bytes, int]] = set()
+    failed_before = []
+    for asking, order in orders.items():
+        if costs := _past_costs(model, (stored.get((key, 0)) for key in asking.keys)):
+            workload.past_costs[asking] = costs
+        for repeat, index in ((repeat, index) for repeat in range(options.repeat) for index in order):
+            trial = (asking.keys[index], repeat)
+            if trial in seen:
+                continue
+            seen.add(trial)
+            row = stored.get(trial)
+            job = Job(asking, index, repeat, has_answer=row is not None and row.outcome.counts)
+            if row is None or options.force or (options.retry and row.error):
+                workload.jobs.append(job)
+            elif row.outcome is Outcome.UNAVAILABLE:
+                failed_before.append(job)
+            else:
+                workload.reused += 1
+    # Last, so that a few calls that always fail cannot keep the rest from their turn.
+    workload.jobs += failed_before
+    return workload
+
+
+def _past_costs(model: StudyModel, rows: Iterable[TrialRow | None]) -> list[float]:
+    costs = (trial_cost(model.tariff, row) for row in rows if row and not row.error)
+    return [cost for cost in costs if cost is not None]

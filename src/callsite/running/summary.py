@@ -1,0 +1,42 @@
+"""What a run has done so far."""
+
+from dataclasses import dataclass, field
+
+from callsite.core.text import count, dollars
+
+
+@dataclass
+class RunSummary:
+    planned: int = 0
+    """The calls that were missing when the run began."""
+    reused: int = 0
+    calls: int = 0
+    """The calls that ended with a result. An `unavailable` one has none."""
+    priced_usd: float = 0.0
+    unpriced_calls: int = 0
+    stopped: dict[str, str] = field(default_factory=dict)
+    """Why each model that did not finish did not."""
+    interrupted: bool = False
+
+    @property
+    def left(self) -> int:
+        return self.planned - self.calls
+
+    @property
+    def spent_usd(self) -> float | None:
+        return None if self.unpriced_calls else self.priced_usd
+
+    def spend_in_words(self) -> str:
+        if not self.unpriced_calls:
+            return dollars(self.priced_usd)
+        if not self.priced_usd:
+            return "unknown"
+        return f"{dollars(self.priced_usd)} and {count(self.unpriced_calls, 'call')} of unknown cost"
+
+    def __str__(self) -> str:
+        lines = [f"{count(self.calls, 'model call')} made, {self.reused:,} reused. Spent: {self.spend_in_words()}."]
+        lines += [f"{model}: {reason}" for model, reason in self.stopped.items()]
+        if self.left:
+            why = "Interrupted" if self.interrupted else "Stopped early"
+            lines.append(f"{why} with {count(self.left, 'call')} left. The rest is saved: run again to finish.")
+        return "\n".join(lines)

@@ -1,0 +1,96 @@
+"""Opening the store's SQLite file, and saying plainly what is wrong with it."""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from callsite.core.errors import CallsiteError
+from callsite.store.schema import MIGRATIONS
+
+STATE_FOLDER = ".callsite"
+
+
+class StoreError(CallsiteError):
+    """The store cannot be read or written."""
+
+
+class Database:
+    """`.callsite/store.db` in a project's folder. Reading a project that has none creates nothing."""
+
+    def __init__(self, folder: Path, *, create: bool) -> None:
+        self.path = folder / STATE_FOLDER / "store.db"
+        with self._explained():
+            if create:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+            place = self.path if create or self.path.exists() else ":memory:"
+            # A run opens it in one thread and fills it from another, never from both at once.
+            self._connection = sqlite3.connect(place, timeout=30, check_same_thread=False)
+            try:
+                self._prepare()
+            except BaseException:
+                self._connection.close()
+                raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextlib.contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._explained(), self._connection:
+            yield self._connection
+
+    @contextlib.contextmanager
+    def only_run(self) -> Iterator[None]:
+        """Two runs at once would each pay for the same calls. The lock dies with its process."""
+        lock = FileLock(self.path.with_name("run.lock"))
+        try:
+            with self._explained():
+                lock.acquire(blocking=False)
+            yield
+        finally:
+            lock.release()
+
+    def _prepare(self) -> None:
+        run = self._connection.execute
+        # Before anything is written, so that a newer store is left exactly as it is.
+        self._check(run("PRAGMA user_version").fetchone()[0])
+        run("PRAGMA journal_mode = WAL")
+        run("PRAGMA synchronous = NORMAL")
+        run("PRAGMA foreign_keys = ON")
+        while (version := run("PRAGMA user_version").fetchone()[0]) < len(MIGRATIONS):
+            try:
+                self._connection.executescript(
+                    f"BEGIN IMMEDIATE; {MIGRATIONS[version]} PRAGMA user_version = {version + 1}; COMMIT;"
+                )
+            except sqlite3.OperationalError:
+                self._connection.rollback()
+                if run("PRAGMA user_version").fetchone()[0] == version:  # Else another process got there first.
+                    raise
+
+    def _check(self, version: int) -> None:
+        if version > len(MIGRATIONS):
+            raise StoreError(
+                f"{self.path}: written by a newer callsite (format {version}; this one reads up to "
+                f"{len(MIGRATIONS)}). Upgrade callsite. The store was not changed."
+            )
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Timeout:
+            raise StoreError(f"{self.path}: another run is using it. Wait for that run, or stop it.") from None
+        except (sqlite3.OperationalError, OSError) as error:
+            fix = "Check free space and permissions, then try again. What was stored before is safe."
+            raise StoreError(f"{self.path}: {error}. {fix}") from error
+        except sqlite3.DatabaseError as error:
+            fix = "Restore it from a backup, or move it aside to start afresh."
+            raise StoreError(f"{self.path}: {error}. {fix}") from error
+
+
+def storable(text: str) -> str:
+    """JSON can carry half of a surrogate pair, which UTF-8 cannot."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()

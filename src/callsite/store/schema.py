@@ -1,0 +1,42 @@
+"""The store's format. Each migration makes the next version; one that has been released never changes."""
+
+MIGRATIONS = [
+    """
+    CREATE TABLE trials (
+        -- Never reused, so a score cannot outlive its answer and attach to the next one.
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        model BLOB NOT NULL,    -- hash of the settings that shape the answer
+        request BLOB NOT NULL,  -- hash of the messages, tools and limits
+        repeat INTEGER NOT NULL,
+        outcome TEXT NOT NULL,
+        input_tokens INTEGER,   -- null, like the other counts, when the server gave none
+        output_tokens INTEGER,
+        cache_read_tokens INTEGER,
+        cache_write_tokens INTEGER,
+        cache_write_1h_tokens INTEGER,
+        reasoning_tokens INTEGER,
+        latency_s REAL,
+        busy_s REAL,
+        concurrency INTEGER NOT NULL,
+        adjustments TEXT,       -- one a line
+        error TEXT,
+        created REAL NOT NULL,
+        tool_calls TEXT,        -- JSON
+        text TEXT NOT NULL,
+        reasoning TEXT NOT NULL,
+        UNIQUE (model, request, repeat)
+    );
+    CREATE TABLE scores (
+        trial INTEGER NOT NULL REFERENCES trials ON DELETE CASCADE,
+        basis BLOB NOT NULL,    -- hash of the scorer's version and the case
+        passed INTEGER NOT NULL,
+        value REAL NOT NULL,
+        reason TEXT NOT NULL,
+        conduct TEXT,
+        parts TEXT,             -- JSON
+        PRIMARY KEY (trial, basis)
+    ) WITHOUT ROWID;
+    -- What each local weights file last held, so that its results can be read after it is deleted.
+    CREATE TABLE weights (path TEXT PRIMARY KEY, fingerprint TEXT NOT NULL);
+    """,
+]

@@ -1,0 +1,76 @@
+"""The hashes that trials and scores are stored under.
+
+Model and request keys are part of the store's format: to change what goes into them is to make users pay
+for every call again. A new setting may only be added, and only where it is set.
+"""
+
+import hashlib
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from callsite import scoring
+from callsite.core.case import Case
+from callsite.core.chat import Request
+from callsite.core.model import Model
+from callsite.core.score import Scorer
+
+_LONG = 256
+
+
+def digest(*parts: Any) -> bytes:
+    return hashlib.sha256(json.dumps(parts, default=repr, skipkeys=True).encode()).digest()[:16]
+
+
+def request_key(request: Request) -> bytes:
+    messages = [_shrunk(dict(sorted(message.items()))) for message in request.messages]
+    settings = {"tools": request.tools, "max_tokens": request.max_tokens, "json_schema": request.json_schema}
+    return digest(messages, {name: value for name, value in settings.items() if value})
+
+
+def model_keys(model: Model, weights: str | None = None) -> list[bytes]:
+    """One for each replica. Trials are written under the first and read under all, so adding one is free."""
+    name = f"{model.provider}:{weights}" if weights else model.model
+    settings = {"thinking": model.thinking, "num_ctx": model.num_ctx, "params": dict(model.params)}
+    chosen = json.dumps({name: value for name, value in settings.items() if value}, sort_keys=True)
+    return [digest(name, url, float(model.temperature), chosen) for url in model.replicas or [""]]
+
+
+def case_key(case: Case) -> bytes:
+    fields = {"prompt": case.prompt, "messages": case.messages, "tools": case.tools, "expected": case.expected}
+    return digest(case.id, case.group, _shrunk(fields), _shrunk(case.vars))
+
+
+def scorer_key(scorer: Scorer) -> bytes:
+    return digest(scorer.name, scorer.version, source_key(scorer.grade))
+
+
+def source_key(function: Callable[..., Any]) -> str:
+    """The file that a function is written in, so that an edit counts even if its version was not raised."""
+    try:
+        source = Path(inspect.getsourcefile(inspect.unwrap(getattr(function, "func", function))) or "")
+        return _text_key(source.read_text(encoding="utf-8", errors="replace"))
+    except (TypeError, OSError):
+        return ""
+
+
+@cache
+def rules_key() -> bytes:
+    """The built-in scorers and the outcome rules, so that an upgrade that mends one rescores."""
+    return digest([file.read_text(encoding="utf-8") for file in sorted(Path(scoring.__file__).parent.glob("*.py"))])
+
+
+def _shrunk(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """A long prompt that many cases share is hashed once."""
+    return {
+        name: {"sha256": _text_key(value)} if isinstance(value, str) and len(value) > _LONG else value
+        for name, value in fields.items()
+    }
+
+
+@lru_cache(maxsize=64)
+def _text_key(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()

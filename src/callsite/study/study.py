@@ -1,0 +1,132 @@
+"""Sites and models, checked and keyed: what a run fills in and a report reads."""
+
+import contextlib
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from callsite.config.schema import ModelSection, check_name
+from callsite.config.toml import validate
+from callsite.core.case import Case
+from callsite.core.chat import Request
+from callsite.core.errors import CallsiteError
+from callsite.core.model import Model
+from callsite.core.score import Scorer
+from callsite.core.site import Site
+from callsite.providers.embedded.weights import fingerprint, is_path
+from callsite.providers.pricing import Tariff
+from callsite.providers.registry import check_provider
+from callsite.store.database import Database
+from callsite.store.weights import recall_weights, remember_weights
+from callsite.study.assemble import find_scorer
+from callsite.study.keys import model_keys, request_key
+from callsite.study.user_code import describe
+
+
+class Asking:
+    """One site asked one way: as it stands, or as one of its variants."""
+
+    def __init__(self, site: Site, variant: str | None) -> None:
+        self.site = site.with_variant(variant)
+        self.variant = variant
+
+    def request(self, case: Case) -> Request:
+        """Requests are made when needed, not kept: ten thousand large prompts would not fit in memory."""
+        try:
+            return self.site.request(case)
+        except Exception as error:  # noqa: BLE001 - a prompt may be the user's code
+            cause = error if isinstance(error, CallsiteError) else f"making its prompt raised {describe(error)}."
+            raise CallsiteError(f'{case.origin or f"case {case.id}"}, at site "{self.site.name}": {cause}') from None
+
+    @cached_property
+    def keys(self) -> list[bytes]:
+        """Each case's request key."""
+        cases = self.site.cases
+        with contextlib.redirect_stdout(sys.stderr):
+            keys = [request_key(self.request(case)) for case in cases]
+            if keys and keys[0] != request_key(self.request(cases[0])):
+                raise CallsiteError(
+                    f'site "{self.site.name}": its prompt differs each time it is made, so no answer could be '
+                    "reused. Give the time, or whatever is random in it, a fixed value."
+                )
+        return keys
+
+
+@dataclass(frozen=True)
+class StudySite:
+    site: Site
+    scorer: Scorer
+    askings: Sequence[Asking]
+
+
+class StudyModel:
+    def __init__(self, model: Model, folder: Path) -> None:
+        settings = {name: value for name, value in asdict(model).items() if name != "name"}
+        validate(ModelSection, settings, f'model "{model.name}"')
+        check_provider(model)
+        self._file = model.model_id if model.provider == "embedded" else None
+        if self._file and (is_path(self._file) or (folder / self._file).exists()):
+            model = replace(model, model=f"embedded:{(folder / Path(self._file).expanduser()).resolve()}")
+        else:
+            self._file = None
+        self.model = model
+
+    @cached_property
+    def tariff(self) -> Tariff:
+        return Tariff(self.model)
+
+    def keys(self, database: Database, *, remember: bool = False) -> list[bytes]:
+        """A local file is known by what it holds, so that new weights under an old name are run afresh."""
+        if self._file is None:
+            return model_keys(self.model)
+        held = fingerprint(Path(self.model.model_id))
+        if held and remember:
+            remember_weights(database, self._file, held)
+        return model_keys(self.model, held or recall_weights(database, self._file) or self._file)
+
+
+class Study:
+    def __init__(self, sites: Iterable[Site], models: Iterable[Model], reference: str | None, folder: Path) -> None:
+        sites, models = list(sites), list(models)
+        _check_names("site", [site.name for site in sites])
+        _check_names("model", [model.name for model in models])
+        self.folder = folder
+        self.sites = {site.name: _checked_site(site, folder) for site in sites}
+        self.models = {model.name: StudyModel(model, folder) for model in models}
+        named = [model.name for model in models if reference in (model.model, None)]
+        self.reference = named[0] if len(named) == 1 and reference not in self.models else reference
+
+
+def _check_names(kind: str, names: list[str]) -> None:
+    for name in names:
+        try:
+            check_name(name)
+        except ValueError as error:
+            raise CallsiteError(f"{kind} {error}") from None
+        if names.count(name) > 1:
+            raise CallsiteError(f'Two {kind}s are named "{name}". Rename one.')
+
+
+def _checked_site(site: Site, folder: Path) -> StudySite:
+    scorer = find_scorer(site.scorer, folder, f'site "{site.name}"')
+    cases = [_checked_case(case, number, site.name, scorer) for number, case in enumerate(site.cases, 1)]
+    seen: set[str] = set()
+    for case in cases:
+        if case.id in seen:
+            raise CallsiteError(f'site "{site.name}": two cases have the id "{case.id}". Give each its own.')
+        seen.add(case.id)
+    site = replace(site, cases=cases, scorer=scorer)
+    return StudySite(site, scorer, [Asking(site, variant) for variant in (None, *site.variants)])
+
+
+def _checked_case(case: Case, number: int, site: str, scorer: Scorer) -> Case:
+    """A case made in Python gets what a file's reader does: an id, and a check of its key."""
+    if case.origin:
+        return case
+    try:
+        expected = scorer.read_key(case.expected) if scorer.read_key else case.expected
+    except ValueError as error:
+        raise CallsiteError(f'site "{site}", case {case.id or number}: {error}') from None
+    return replace(case, id=case.id or str(number), expected=expected)
