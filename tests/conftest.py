@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.mock import MockServer
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 
@@ -14,3 +16,22 @@ def paper():
     if not folder.is_dir():
         pytest.skip("no copy of the paper's data in ../shared/paper")
     return folder
+
+
+@pytest.fixture
+def serve():
+    """Starts mock model servers, and stops them after the test."""
+    servers = []
+
+    def start(reply=None):
+        servers.append(MockServer(reply))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("callsite.providers.client.FIRST_BACKOFF_S", 0.001)

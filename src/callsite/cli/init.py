@@ -14,19 +14,27 @@ _SAMPLE_CASES = 5
 
 def command(
     config: ConfigOption = None,
-    pack: Annotated[str | None, typer.Option(metavar="NAME", help="Take the sites from a pack, such as home.")] = None,
+    pack: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Take the sites from a pack, such as home.")
+    ] = None,
 ) -> None:
     """Write a commented config and sample cases."""
     from callsite.config.load import config_path
     from callsite.store.files import write_file
 
     path = config_path(config)
-    sites, cases = _from_pack(pack, path.parent) if pack else (starter("sites.toml"), {"intent.csv": starter("intent.csv")})
+    sites, cases = (
+        _from_pack(pack, path.parent)
+        if pack
+        else (starter("sites.toml"), {"intent.csv": starter("intent.csv")})
+    )
     files = {path.parent / "cases" / name: text for name, text in cases.items()}
     files[path] = f"{starter('models.toml')}\n{sites}"
     for file in reversed(files):
         if file.exists():
-            raise CallsiteError(f"{file} is already there, so nothing was written. Move it, or use another folder.")
+            raise CallsiteError(
+                f"{file} is already there, so nothing was written. Move it, or use another folder."
+            )
     for file, text in files.items():
         write_file(file, text)
         say(f"Wrote {file}")
@@ -47,9 +55,13 @@ def _from_pack(name: str, folder: Path) -> tuple[str, dict[str, str]]:
     pack = load_pack(name, "--pack")
     sites = pack.sites({}, folder)
     samples = {
-        f"{site.name}.sample.jsonl": dump_cases([site.cases[i] for i in sample_order(site.cases)[:_SAMPLE_CASES]])
+        f"{site.name}.sample.jsonl": dump_cases(
+            [site.cases[i] for i in sample_order(site.cases)[:_SAMPLE_CASES]]
+        )
         for site in sites
     }
     names = ", ".join(f'"{site.name}"' for site in sites)
-    table = starter("pack.toml").format(pack=name, names=names, options=pack.options_help.strip(), site=sites[0].name)
+    table = starter("pack.toml").format(
+        pack=name, names=names, options=pack.options_help.strip(), site=sites[0].name
+    )
     return table, samples

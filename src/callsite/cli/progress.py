@@ -28,9 +28,13 @@ def progress_display() -> Iterator[Callable[[RunSummary], None]]:
         TextColumn("left"),
     )
     # Calls on a CPU can take minutes each, so the pace is judged over a long stretch.
-    with Progress(*columns, console=console, transient=True, speed_estimate_period=600, refresh_per_second=4) as bar:
+    with Progress(
+        *columns, console=console, transient=True, speed_estimate_period=600, refresh_per_second=4
+    ) as bar:
         task = bar.add_task("$0", total=None)
-        yield lambda run: bar.update(task, total=run.planned, completed=run.calls, description=run.spend_in_words())
+        yield lambda run: bar.update(
+            task, total=run.planned, completed=run.calls, description=run.spend_in_words()
+        )
 
 
 class _Lines:

@@ -18,18 +18,30 @@ def command(
     config: ConfigOption = None,
     model: Annotated[
         list[str] | None,
-        typer.Option("--model", "-m", metavar="MODEL", help="Run only this model; repeatable. Or set EVAL_MODELS."),
+        typer.Option(
+            "--model", "-m", metavar="MODEL", help="Run only this model; repeatable. Or set EVAL_MODELS."
+        ),
     ] = None,
-    site: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run only this site; repeatable.")] = None,
+    site: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Run only this site; repeatable.")
+    ] = None,
     repeat: Annotated[int, typer.Option(metavar="N", help="Answers to have for each case.")] = 1,
-    limit: Annotated[int | None, typer.Option(metavar="N", help="Run a fixed sample of N cases a site.")] = None,
-    budget: Annotated[float | None, typer.Option(metavar="USD", help="Stop before this run costs more.")] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the calls and their cost; make none.")] = False,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", help="Run a fixed sample of N cases a site.")
+    ] = None,
+    budget: Annotated[
+        float | None, typer.Option(metavar="USD", help="Stop before this run costs more.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the calls and their cost; make none.")
+    ] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Call again even where an answer is stored. Or set EVAL_FORCE_RERUN=1.")
+        bool,
+        typer.Option("--force", help="Call again even where an answer is stored. Or set EVAL_FORCE_RERUN=1."),
     ] = False,
     retry: Annotated[
-        bool, typer.Option("--retry", help="Call again where the outcome was overflow, unsupported or protocol.")
+        bool,
+        typer.Option("--retry", help="Call again where the outcome was overflow, unsupported or protocol."),
     ] = False,
 ) -> None:
     """Call the models for each trial that is missing."""
@@ -82,7 +94,9 @@ def _print_estimate(project: "Project", options: "RunOptions") -> None:
     total = sum(each.cost_usd or 0.0 for each in estimates)
     unknown = ", ".join(dict.fromkeys(each.model for each in estimates if each.cost_usd is None))
     cost = f"about {dollars(total)}" + (f" plus an unknown cost for {unknown}" if unknown else "")
-    say(f"\n{count(sum(each.calls for each in estimates), 'call')} to make, {'at an unknown cost' if unknown and not total else cost}.")
+    say(
+        f"\n{count(sum(each.calls for each in estimates), 'call')} to make, {'at an unknown cost' if unknown and not total else cost}."
+    )
     say("Estimates come from a model's past calls at a site, or else assume that answers run to max_tokens.")
 
 

@@ -14,7 +14,9 @@ _SCREENFUL = 20
 
 def command(
     config: ConfigOption = None,
-    site: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this site; repeatable.")] = None,
+    site: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this site; repeatable.")
+    ] = None,
     model: Annotated[
         list[str] | None, typer.Option("--model", "-m", metavar="MODEL", help="Only this model; repeatable.")
     ] = None,
@@ -22,9 +24,12 @@ def command(
     group: Annotated[str | None, typer.Option(metavar="NAME", help="Only cases of this group.")] = None,
     outcome: Annotated[Outcome | None, typer.Option(help="Only cases where a call ended so.")] = None,
     failed: Annotated[bool, typer.Option("--failed", help="Only cases that a model failed.")] = False,
-    disagree: Annotated[bool, typer.Option("--disagree", help="Only cases with a pass and a failure.")] = False,
+    disagree: Annotated[
+        bool, typer.Option("--disagree", help="Only cases with a pass and a failure.")
+    ] = False,
     limit: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help=f"At most N cases. [default: {_SCREENFUL}; all in JSON]")
+        int | None,
+        typer.Option(min=1, metavar="N", help=f"At most N cases. [default: {_SCREENFUL}; all in JSON]"),
     ] = None,
     full: Annotated[bool, typer.Option("--full", help="Whole answers, with any reasoning.")] = False,
     format_: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
@@ -51,4 +56,6 @@ def command(
     else:
         say("No answers match. Loosen the filters, or get answers with `callsite run`.")
     if matching > len(cases):
-        warn(f"Showing {len(cases):,} of {matching:,} cases. Raise --limit, or narrow with --site or --failed.")
+        warn(
+            f"Showing {len(cases):,} of {matching:,} cases. Raise --limit, or narrow with --site or --failed."
+        )

@@ -32,7 +32,9 @@ def _check_url(url: str) -> str:
     if not usable or re.search(r"\s", url):
         raise ValueError('not an address. Write it like "http://127.0.0.1:8080/v1".')
     if "@" in parts.netloc:
-        raise ValueError("credentials never go in this file. Name a variable that holds the key, with api_key_env.")
+        raise ValueError(
+            "credentials never go in this file. Name a variable that holds the key, with api_key_env."
+        )
     if parts.path.rstrip("/").endswith(("/chat/completions", "/v1/messages", "/api/chat")):
         raise ValueError('give the base address only, such as "http://127.0.0.1:8080/v1".')
     return url
@@ -52,7 +54,9 @@ def _as_list(value: Any) -> Any:
 
 Name = Annotated[str, AfterValidator(check_name)]
 JsonTable = Annotated[dict[str, Any], AfterValidator(_check_json)]
-Urls = Annotated[list[Annotated[str, AfterValidator(_check_url)]], BeforeValidator(_as_list), Field(min_length=1)]
+Urls = Annotated[
+    list[Annotated[str, AfterValidator(_check_url)]], BeforeValidator(_as_list), Field(min_length=1)
+]
 
 
 class PriceSection(Section):
@@ -89,7 +93,9 @@ class ModelSection(Section):
     def _has_provider(cls, model: str) -> str:
         provider, _, name = model.partition(":")
         if not provider or not name.strip():
-            raise ValueError(f'"{model}" must be provider:name, such as "ollama:qwen3:4b" or "openai:gpt-4o".')
+            raise ValueError(
+                f'"{model}" must be provider:name, such as "ollama:qwen3:4b" or "openai:gpt-4o".'
+            )
         return model
 
     @field_validator("api_key_env")
@@ -172,5 +178,7 @@ class Config(Section):
     def _knows_reference(self) -> Self:
         # An imported model is known by its provider:name, and is not in this file.
         if self.reference is not None and self.reference not in self.models and ":" not in self.reference:
-            raise ValueError(f'reference: "{self.reference}" is not a model. {suggest(self.reference, self.models)}')
+            raise ValueError(
+                f'reference: "{self.reference}" is not a model. {suggest(self.reference, self.models)}'
+            )
         return self

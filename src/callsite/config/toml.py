@@ -29,7 +29,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise CallsiteError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise CallsiteError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from error
+        raise CallsiteError(
+            f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8."
+        ) from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         fix = "Check that line. Text needs straight quotes, and a Windows path needs 'single' ones."
         raise CallsiteError(f"{path}: not valid TOML: {error}. {fix}") from error

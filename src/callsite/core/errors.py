@@ -11,6 +11,7 @@ class CallsiteError(Exception):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The sentence that follows "X is unknown": the nearest choice, or else all of them."""
     known = list(choices)
-    if close := get_close_matches(word.lower(), known, n=1):
-        return f'Did you mean "{close[0]}"?'
+    folded = {choice.lower(): choice for choice in known}
+    if close := get_close_matches(word.lower(), folded, n=1):
+        return f'Did you mean "{folded[close[0]]}"?'
     return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."

@@ -52,7 +52,7 @@ class Site(Variant):
     def request(self, case: Case) -> Request:
         messages = list(self._conversation(case))
         system = self.system(case) if callable(self.system) else self.system
-        if system is not None and not isinstance(system, str):
+        if self.system is not None and not isinstance(system, str):
             raise CallsiteError(f'its "system" function returned {type(system).__name__}. Return text.')
         if system:
             # The site's prompt is what is under test, so it replaces the one that a case was recorded with.

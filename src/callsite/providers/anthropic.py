@@ -46,7 +46,10 @@ class AnthropicProvider(HttpProvider):
         if isinstance(model.thinking, str):
             body["output_config"] = {"effort": model.thinking}
         if request.json_schema is not None:
-            body.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": request.json_schema}
+            body.setdefault("output_config", {})["format"] = {
+                "type": "json_schema",
+                "schema": request.json_schema,
+            }
         return body
 
     def substitute(self, name: str, value: Any, message: str) -> tuple[str, Any] | None:
@@ -59,7 +62,9 @@ class AnthropicProvider(HttpProvider):
     def decode(self, body: Json) -> Reply:
         blocks, stop = body["content"], body.get("stop_reason")
         calls = [
-            ToolCall(name=str(block["name"]), arguments=json.dumps(block["input"]), id=str(block.get("id", "")))
+            ToolCall(
+                name=str(block["name"]), arguments=json.dumps(block["input"]), id=str(block.get("id", ""))
+            )
             for block in blocks
             if block["type"] == "tool_use" and stop != "schema_enforcement_failed"
         ]
@@ -68,7 +73,11 @@ class AnthropicProvider(HttpProvider):
             text="".join(block["text"] for block in blocks if block["type"] == "text"),
             tool_calls=calls,
             reasoning="".join(block["thinking"] for block in blocks if block["type"] == "thinking"),
-            outcome=Outcome.OVERFLOW if full else Outcome.CUT_OFF if stop == "max_tokens" else Outcome.ANSWERED,
+            outcome=Outcome.OVERFLOW
+            if full
+            else Outcome.CUT_OFF
+            if stop == "max_tokens"
+            else Outcome.ANSWERED,
             error="The prompt left no room for the whole answer. Shorten the prompt." if full else None,
             usage=read_usage(body.get("usage")),
         )

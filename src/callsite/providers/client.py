@@ -98,7 +98,11 @@ class Client:
             adjustments.append("concurrency was lowered to 1, as parallel calls ran out of context")
         latency = visit.seconds if reply.latency_s is None else reply.latency_s
         return replace(
-            reply, latency_s=latency, busy_s=latency * visit.share, concurrency=visit.peak, adjustments=adjustments
+            reply,
+            latency_s=latency,
+            busy_s=latency * visit.share,
+            concurrency=visit.peak,
+            adjustments=adjustments,
         )
 
     async def _take(self, failed_on: set[_Replica]) -> _Replica:
@@ -118,7 +122,9 @@ class Client:
             replica.resting_until = max(replica.resting_until, time.monotonic() + failure.retry_after)
             await _wait(self._halted, failure.retry_after)
         else:
-            await _wait(self._halted, min(FIRST_BACKOFF_S * 2**retries, LONGEST_BACKOFF_S) * random.uniform(0.75, 1))
+            await _wait(
+                self._halted, min(FIRST_BACKOFF_S * 2**retries, LONGEST_BACKOFF_S) * random.uniform(0.75, 1)
+            )
 
     def _wake(self) -> None:
         self._freed.set()

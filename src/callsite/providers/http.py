@@ -139,7 +139,9 @@ class HttpProvider(Provider):
         if name and not key:
             raise CallFailed(f"The variable {name} is not set. Put the API key in it.", fatal=True)
         if not (key.isascii() and key.isprintable()):
-            raise CallFailed(f"The variable {name} holds characters that no key has. Set it again.", fatal=True)
+            raise CallFailed(
+                f"The variable {name} holds characters that no key has. Set it again.", fatal=True
+            )
         return key
 
     def session(self) -> aiohttp.ClientSession:

@@ -23,7 +23,9 @@ class OllamaProvider(HttpProvider):
         self.window = model.num_ctx or DEFAULT_NUM_CTX
 
     def endpoint(self) -> URL:
-        return self.root.with_path(self.root.path.rstrip("/").removesuffix("/v1").removesuffix("/api") + self.path)
+        return self.root.with_path(
+            self.root.path.rstrip("/").removesuffix("/v1").removesuffix("/api") + self.path
+        )
 
     def encode(self, request: Request) -> Json:
         options: Json = {"num_ctx": self.window, "temperature": self.model.temperature}

@@ -27,7 +27,9 @@ class OpenAIProvider(HttpProvider):
             body["reasoning_effort"] = model.thinking or "none"
         if not self.at_maker:
             # vLLM and llama.cpp hand these to the chat template, and templates differ on the name.
-            body["chat_template_kwargs"] = dict.fromkeys(("enable_thinking", "thinking"), bool(model.thinking))
+            body["chat_template_kwargs"] = dict.fromkeys(
+                ("enable_thinking", "thinking"), bool(model.thinking)
+            )
         if request.tools:
             body["tools"] = request.tools
         if request.json_schema is not None:
@@ -39,12 +41,15 @@ class OpenAIProvider(HttpProvider):
         if name in _LIMITS:
             other = _LIMITS[name]
             about_the_name = other in message or any(
-                sign in message.lower() for sign in ("unsupported", "not supported", "unrecognized", "unknown")
+                sign in message.lower()
+                for sign in ("unsupported", "not supported", "unrecognized", "unknown")
             )
             return (other if about_the_name and other not in self._changes else name), value
         if name == "reasoning_effort" and value in _LOWEST_EFFORTS:
             higher = _LOWEST_EFFORTS[_LOWEST_EFFORTS.index(value) + 1 :]
-            return next(((name, effort) for effort in higher if f"'{effort}'" in message.replace('"', "'")), None)
+            return next(
+                ((name, effort) for effort in higher if f"'{effort}'" in message.replace('"', "'")), None
+            )
         return None
 
     def decode(self, body: Json) -> Reply:
@@ -78,7 +83,9 @@ def read_usage(usage: Any) -> Usage | None:
     return Usage(
         input_tokens=prompt,
         # Some servers leave the reasoning out of completion_tokens, yet bill it and put it in the total.
-        output_tokens=max(token_count(usage, "completion_tokens"), token_count(usage, "total_tokens") - prompt),
+        output_tokens=max(
+            token_count(usage, "completion_tokens"), token_count(usage, "total_tokens") - prompt
+        ),
         cache_read_tokens=token_count(details, "cached_tokens"),
         cache_write_tokens=token_count(details, "cache_write_tokens"),
         reasoning_tokens=token_count(usage.get("completion_tokens_details"), "reasoning_tokens"),

@@ -51,7 +51,9 @@ def select_cases(results: Results, selection: Selection, limit: int | None) -> t
             "group": case.group,
             "prompt": case.text,
             "expected": case.expected,
-            "answers": [_answer(name, each, replies.get(each.trial, Reply())) for name, each in match.answers],
+            "answers": [
+                _answer(name, each, replies.get(each.trial, Reply())) for name, each in match.answers
+            ],
         }
         for match in shown
     ], len(matches)

@@ -29,7 +29,10 @@ def estimate_run(study: Study, options: RunOptions) -> list[Estimate]:
         by_site: dict[str, list[Job]] = defaultdict(list)
         for job in workload.jobs:
             by_site[job.site].append(job)
-        estimates += [Estimate(workload.name, site, len(jobs), workload.estimate(jobs)) for site, jobs in by_site.items()]
+        estimates += [
+            Estimate(workload.name, site, len(jobs), workload.estimate(jobs))
+            for site, jobs in by_site.items()
+        ]
     return estimates
 
 

@@ -59,9 +59,13 @@ class Runner:
     def interrupt(self) -> None:
         """Calls in flight are already paid for, so the first interrupt gives them a moment to land."""
         if self._work is not None:
-            asyncio.get_running_loop().call_later(0 if self.summary.interrupted else GRACE_S, self._work.cancel)
+            asyncio.get_running_loop().call_later(
+                0 if self.summary.interrupted else GRACE_S, self._work.cancel
+            )
         if not self.summary.interrupted:
-            log.info("Stopping. Calls in flight get %g s to finish; press Ctrl-C again to drop them.", GRACE_S)
+            log.info(
+                "Stopping. Calls in flight get %g s to finish; press Ctrl-C again to drop them.", GRACE_S
+            )
         self.summary.interrupted = True
         self.halt()
 

@@ -73,7 +73,9 @@ class Workload:
         """The cost if the answer runs to its limit. Time cannot be told before a call."""
         request = job.request()
         output = request.max_tokens or UNLIMITED_OUTPUT_GUESS
-        return self.model.tariff.cost(Usage(input_tokens=estimate_tokens(request), output_tokens=output), None)
+        return self.model.tariff.cost(
+            Usage(input_tokens=estimate_tokens(request), output_tokens=output), None
+        )
 
     def estimate(self, jobs: Iterable[Job]) -> float | None:
         """From the model's own past calls at a site, where it has any."""
@@ -90,14 +92,18 @@ class Workload:
 def schedule(study: Study, database: Database, options: RunOptions) -> list[Workload]:
     if not study.models or not study.sites:
         missing = "models" if not study.models else "sites"
-        raise CallsiteError(f'There are no {missing} to run. Add a [{missing}.NAME] table; "callsite init" shows how.')
+        raise CallsiteError(
+            f'There are no {missing} to run. Add a [{missing}.NAME] table; "callsite init" shows how.'
+        )
     for name in options.sites:
         if name not in study.sites:
             raise CallsiteError(f'--site: "{name}" is not a site. {suggest(name, study.sites)}')
     sites = [site for name, site in study.sites.items() if name in options.sites or not options.sites]
     orders = {asking: _order(asking, options.limit) for site in sites for asking in site.askings}
     return [
-        _workload(model, database, {a: order for a, order in orders.items() if a.variant in variants}, options)
+        _workload(
+            model, database, {a: order for a, order in orders.items() if a.variant in variants}, options
+        )
         for model, variants in _chosen_models(study, options.models).items()
     ]
 
@@ -111,10 +117,16 @@ def _chosen_models(study: Study, names: Sequence[str]) -> dict[StudyModel, set[s
         found = [study.models[base]] if base in study.models else []
         found = found or [model for model in study.models.values() if model.model.model == base]
         if not found:
-            hint = f'To try it, add [models.NAME] with model = "{base}".' if ":" in base else suggest(base, study.models)
+            hint = (
+                f'To try it, add [models.NAME] with model = "{base}".'
+                if ":" in base
+                else suggest(base, study.models)
+            )
             raise CallsiteError(f'-m or EVAL_MODELS: "{base}" is not a model in the config. {hint}')
         if plus and variant not in variants:
-            raise CallsiteError(f'-m: no site has a variant "{variant}". {suggest(variant, sorted(variants))}')
+            raise CallsiteError(
+                f'-m: no site has a variant "{variant}". {suggest(variant, sorted(variants))}'
+            )
         for model in found:
             chosen.setdefault(model, set()).update([variant] if plus else [None, *variants])
     return chosen

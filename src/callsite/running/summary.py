@@ -34,9 +34,13 @@ class RunSummary:
         return f"{dollars(self.priced_usd)} and {count(self.unpriced_calls, 'call')} of unknown cost"
 
     def __str__(self) -> str:
-        lines = [f"{count(self.calls, 'model call')} made, {self.reused:,} reused. Spent: {self.spend_in_words()}."]
+        lines = [
+            f"{count(self.calls, 'model call')} made, {self.reused:,} reused. Spent: {self.spend_in_words()}."
+        ]
         lines += [f"{model}: {reason}" for model, reason in self.stopped.items()]
         if self.left:
             why = "Interrupted" if self.interrupted else "Stopped early"
-            lines.append(f"{why} with {count(self.left, 'call')} left. The rest is saved: run again to finish.")
+            lines.append(
+                f"{why} with {count(self.left, 'call')} left. The rest is saved: run again to finish."
+            )
         return "\n".join(lines)

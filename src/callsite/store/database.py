@@ -67,7 +67,9 @@ class Database:
                 )
             except sqlite3.OperationalError:
                 self._connection.rollback()
-                if run("PRAGMA user_version").fetchone()[0] == version:  # Else another process got there first.
+                if (
+                    run("PRAGMA user_version").fetchone()[0] == version
+                ):  # Else another process got there first.
                     raise
 
     def _check(self, version: int) -> None:
@@ -82,7 +84,9 @@ class Database:
         try:
             yield
         except Timeout:
-            raise StoreError(f"{self.path}: another run is using it. Wait for that run, or stop it.") from None
+            raise StoreError(
+                f"{self.path}: another run is using it. Wait for that run, or stop it."
+            ) from None
         except (sqlite3.OperationalError, OSError) as error:
             fix = "Check free space and permissions, then try again. What was stored before is safe."
             raise StoreError(f"{self.path}: {error}. {fix}") from error

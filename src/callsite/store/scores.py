@@ -24,11 +24,21 @@ def scores_of(database: Database, models: Iterable[bytes]) -> dict[ScoreKey, Sco
 def save_scores(database: Database, scores: Mapping[ScoreKey, Score]) -> None:
     """A trial that another process has since replaced is passed over."""
     rows = [
-        (basis, s.passed, s.value, storable(s.reason), s.conduct, json.dumps(s.parts) if s.parts else None, trial)
+        (
+            basis,
+            s.passed,
+            s.value,
+            storable(s.reason),
+            s.conduct,
+            json.dumps(s.parts) if s.parts else None,
+            trial,
+        )
         for (trial, basis), s in scores.items()
     ]
     with database.transaction() as connection:
-        connection.executemany("INSERT OR REPLACE INTO scores SELECT id, ?, ?, ?, ?, ?, ? FROM trials WHERE id = ?", rows)
+        connection.executemany(
+            "INSERT OR REPLACE INTO scores SELECT id, ?, ?, ?, ?, ?, ? FROM trials WHERE id = ?", rows
+        )
 
 
 def drop_scores(database: Database, keys: Iterable[ScoreKey]) -> None:
@@ -38,4 +48,6 @@ def drop_scores(database: Database, keys: Iterable[ScoreKey]) -> None:
 
 @lru_cache(maxsize=65_536)  # Most scores are alike, so a million trials share a few objects.
 def _score(passed: int, value: float, reason: str, conduct: Conduct | None, parts: str | None) -> Score:
-    return Score(passed=bool(passed), value=value, reason=reason, conduct=conduct, parts=json.loads(parts or "{}"))
+    return Score(
+        passed=bool(passed), value=value, reason=reason, conduct=conduct, parts=json.loads(parts or "{}")
+    )

@@ -10,5 +10,7 @@ def remember_weights(database: Database, path: str, fingerprint: str) -> None:
 
 def recall_weights(database: Database, path: str) -> str | None:
     with database.transaction() as connection:
-        row = connection.execute("SELECT fingerprint FROM weights WHERE path = ?", [storable(path)]).fetchone()
+        row = connection.execute(
+            "SELECT fingerprint FROM weights WHERE path = ?", [storable(path)]
+        ).fetchone()
     return str(row[0]) if row else None

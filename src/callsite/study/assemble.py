@@ -39,19 +39,25 @@ def find_scorer(scorer: str | Grade | Scorer, folder: Path, where: str) -> Score
         return found
     if not _takes(found, 2):
         raise CallsiteError(f"{where}: a scorer must be a function of (answer, case).")
-    return Scorer(name=scorer if isinstance(scorer, str) else getattr(found, "__name__", "scorer"), grade=found)
+    return Scorer(
+        name=scorer if isinstance(scorer, str) else getattr(found, "__name__", "scorer"), grade=found
+    )
 
 
 def _pack_sites(config: Config, path: Path) -> dict[str, Site]:
     sites: dict[str, Site] = {}
     for name, section in config.packs.items():
         where = f"{path}: packs.{name}"
-        made = {site.name: site for site in load_pack(name, where).sites(section.model_extra or {}, path.parent)}
+        made = {
+            site.name: site for site in load_pack(name, where).sites(section.model_extra or {}, path.parent)
+        }
         for wanted in made if section.sites is None else section.sites:
             if wanted not in made:
                 raise CallsiteError(f'{where}.sites: the pack has no "{wanted}". {suggest(wanted, made)}')
             if sites.setdefault(wanted, made[wanted]) is not made[wanted]:
-                raise CallsiteError(f'{where}: another pack also has a site "{wanted}". List this one\'s sites.')
+                raise CallsiteError(
+                    f'{where}: another pack also has a site "{wanted}". List this one\'s sites.'
+                )
     return sites
 
 
@@ -82,7 +88,9 @@ def _wording(section: VariantSection, folder: Path, where: str) -> dict[str, Any
         if is_reference(fields.get(key, "")):
             fields[key] = _prompt(fields[key], folder, f"{where}.{key}")
     if file := fields.pop("system_file", None):
-        fields["system"] = read_text(folder / Path(file).expanduser(), file).replace("\r\n", "\n").rstrip("\n")
+        fields["system"] = (
+            read_text(folder / Path(file).expanduser(), file).replace("\r\n", "\n").rstrip("\n")
+        )
     if reference := fields.get("postprocess"):
         function = load_object(reference, folder, f"{where}.postprocess") if is_reference(reference) else None
         if not _takes(function, 2):

@@ -87,7 +87,9 @@ def collect(study: Study) -> Results:
                 price_source=model.tariff.source,
                 fingerprint=keys[0].hex(),
             )
-    return Results(reference=study.reference, models=models, sites=sites, replies=partial(_replies, study.folder))
+    return Results(
+        reference=study.reference, models=models, sites=sites, replies=partial(_replies, study.folder)
+    )
 
 
 def trial_cost(tariff: Tariff, row: TrialRow | Reply) -> float | None:

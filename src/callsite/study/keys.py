@@ -40,7 +40,12 @@ def model_keys(model: Model, weights: str | None = None) -> list[bytes]:
 
 
 def case_key(case: Case) -> bytes:
-    fields = {"prompt": case.prompt, "messages": case.messages, "tools": case.tools, "expected": case.expected}
+    fields = {
+        "prompt": case.prompt,
+        "messages": case.messages,
+        "tools": case.tools,
+        "expected": case.expected,
+    }
     return digest(case.id, case.group, _shrunk(fields), _shrunk(case.vars))
 
 
@@ -60,7 +65,9 @@ def source_key(function: Callable[..., Any]) -> str:
 @cache
 def rules_key() -> bytes:
     """The built-in scorers and the outcome rules, so that an upgrade that mends one rescores."""
-    return digest([file.read_text(encoding="utf-8") for file in sorted(Path(scoring.__file__).parent.glob("*.py"))])
+    return digest(
+        [file.read_text(encoding="utf-8") for file in sorted(Path(scoring.__file__).parent.glob("*.py"))]
+    )
 
 
 def _shrunk(fields: Mapping[str, Any]) -> dict[str, Any]:

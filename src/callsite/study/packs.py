@@ -9,6 +9,8 @@ from callsite.core.site import Pack
 def load_pack(name: str, where: str) -> Pack:
     installed = entry_points(group="callsite.packs")
     if name not in installed.names:
-        raise CallsiteError(f'{where}: "{name}" is not an installed pack. {suggest(name, sorted(installed.names))}')
+        raise CallsiteError(
+            f'{where}: "{name}" is not an installed pack. {suggest(name, sorted(installed.names))}'
+        )
     pack: Pack = installed[name].load()
     return pack

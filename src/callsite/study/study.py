@@ -37,8 +37,12 @@ class Asking:
         try:
             return self.site.request(case)
         except Exception as error:  # noqa: BLE001 - a prompt may be the user's code
-            cause = error if isinstance(error, CallsiteError) else f"making its prompt raised {describe(error)}."
-            raise CallsiteError(f'{case.origin or f"case {case.id}"}, at site "{self.site.name}": {cause}') from None
+            cause = (
+                error if isinstance(error, CallsiteError) else f"making its prompt raised {describe(error)}."
+            )
+            raise CallsiteError(
+                f'{case.origin or f"case {case.id}"}, at site "{self.site.name}": {cause}'
+            ) from None
 
     @cached_property
     def keys(self) -> list[bytes]:
@@ -88,7 +92,9 @@ class StudyModel:
 
 
 class Study:
-    def __init__(self, sites: Iterable[Site], models: Iterable[Model], reference: str | None, folder: Path) -> None:
+    def __init__(
+        self, sites: Iterable[Site], models: Iterable[Model], reference: str | None, folder: Path
+    ) -> None:
         sites, models = list(sites), list(models)
         _check_names("site", [site.name for site in sites])
         _check_names("model", [model.name for model in models])

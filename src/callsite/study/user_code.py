@@ -38,7 +38,9 @@ def load_object(reference: str, folder: Path, where: str) -> Any:
             file = module_name.removesuffix(".py").replace(".", "/") + ".py"
             fix = f"Name it without .py, and put {file} beside the config, or install it beside callsite."
             raise CallsiteError(f'{where}: there is no module "{module_name}". {fix}') from None
-        raise CallsiteError(f'{where}: importing "{module_name}" raised {describe(error)}. Mend it.') from None
+        raise CallsiteError(
+            f'{where}: importing "{module_name}" raised {describe(error)}. Mend it.'
+        ) from None
     try:
         return reduce(getattr, name.split("."), module)
     except AttributeError:
@@ -49,7 +51,9 @@ def load_object(reference: str, folder: Path, where: str) -> Any:
 def describe(error: BaseException) -> str:
     """An exception from the user's code in one line, with the place that raised it."""
     what = f"{type(error).__name__}: {error}"
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")]
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")
+    ]
     if isinstance(error, SyntaxError) or not frames:
         return what
     return f"{what} ({Path(frames[-1].filename).name}, line {frames[-1].lineno})"

@@ -19,7 +19,9 @@ _Q8_BLOCK = 32
 
 def check_architecture(config: Json) -> None:
     if config.get("model_type") != "llama":
-        raise NotConvertible(f'its architecture is "{config.get("model_type")}", and only "llama" is converted')
+        raise NotConvertible(
+            f'its architecture is "{config.get("model_type")}", and only "llama" is converted'
+        )
     if config.get("quantization_config"):
         raise NotConvertible("its weights are already quantised")
     kind = _rope(config).get("rope_type", "default")

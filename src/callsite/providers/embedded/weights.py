@@ -101,7 +101,9 @@ def _from_hub(source: str) -> Path:
         return first
     if not any(file.endswith(".safetensors") for file in files):
         raise NotConvertible("it holds no safetensors weights")
-    check_architecture(json.loads(Path(hf_hub_download(repository, "config.json")).read_text(encoding="utf-8")))
+    check_architecture(
+        json.loads(Path(hf_hub_download(repository, "config.json")).read_text(encoding="utf-8"))
+    )
     log.info("Downloading %s", repository)
     return _convert_once(Path(snapshot_download(repository, allow_patterns=_CHECKPOINT_FILES)), converted)
 

@@ -1,0 +1,83 @@
+"""Small projects, made in Python or on disk, and the command that runs them."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+from callsite import Case, Model, Price, Project, Request, Site
+from callsite.providers.client import Clients
+
+PAID = Price(input=1.0, output=2.0)
+
+
+def model(server, name="m", provider="openai", **settings):
+    return Model(
+        name=name, **{"model": f"{provider}:{name}", "base_url": server.url, "price": PAID, **settings}
+    )
+
+
+def site(cases=10, name="intent", **settings):
+    made = (
+        [Case(id=f"c{n}", prompt=f"{name} {n}", expected="YES") for n in range(cases)]
+        if isinstance(cases, int)
+        else cases
+    )
+    return Site(name=name, cases=made, **{"scorer": "label", "max_tokens": 10, **settings})
+
+
+def project(folder, *models, sites=None):
+    return Project(sites or [site()], models, reference=models[0].name, folder=folder)
+
+
+def cells(project):
+    return {(cell["site"], cell["model"]): cell for cell in project.report().to_dict()["cells"]}
+
+
+async def ask(model, prompt="hello", **request):
+    async with Clients([model]) as clients:
+        request.setdefault("messages", [{"role": "user", "content": prompt}])
+        return await clients[model.name].call(Request(**request))
+
+
+def write_project(folder, server, cases=10, model_lines="", site_lines=""):
+    rows = [json.dumps({"id": f"c{n}", "prompt": f"intent {n}", "expected": "YES"}) for n in range(cases)]
+    (folder / "cases.jsonl").write_text("\n".join(rows))
+    (folder / "callsite.toml").write_text(
+        f'reference = "m"\n[models.m]\nmodel = "openai:m"\nbase_url = "{server.url}"\n'
+        f"price = {{ input = 1.0, output = 2.0 }}\n{model_lines}\n"
+        f'[sites.intent]\ncases = "cases.jsonl"\nscorer = "label"\nmax_tokens = 10\n{site_lines}\n'
+    )
+
+
+def start(folder, *arguments, **environment):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("EVAL_")}
+    return subprocess.Popen(
+        [sys.executable, "-m", "callsite", *map(str, arguments)],
+        cwd=folder,
+        env=inherited | environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def finish(process, timeout=120):
+    try:
+        stdout, stderr = process.communicate(timeout=timeout)
+    finally:
+        process.kill()
+    assert "Traceback" not in stderr, stderr
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def callsite(folder, *arguments, **environment):
+    return finish(start(folder, *arguments, **environment))
+
+
+def wait_until(condition, timeout=60):
+    deadline = time.monotonic() + timeout
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
