@@ -56,5 +56,5 @@ def test_trial_keys_never_change_between_releases():
     settings = Model(
         name="m", model="ollama:a", base_url="http://box:1", num_ctx=512, params={"b": 1, "a": 2}
     )
-    assert request_key(request).hex() == "RK"
-    assert model_keys(settings)[0].hex() == "MK"
+    assert request_key(request).hex() == "dc25525b57266e2db031ef323e9de937"
+    assert model_keys(settings)[0].hex() == "f5a18320458052fc25584d083c3cb1e2"

@@ -38,7 +38,7 @@ def test_the_production_prompt_is_what_is_sent(with_code, code, system):
 
 
 def test_a_template_function_may_build_the_whole_conversation(with_code):
-    code = "def build(case): return [{'role': 'assistant', 'content': 'Hi'}, {'role': 'user', 'content': case.prompt}]"
+    code = "def build(case): return [{'role': 'user', 'content': c} for c in ('Hi', case.prompt)]"
     project, server = with_code(code, 'template = "my_app:build"')
     project.run()
     assert [message["content"] for message in server.calls[0].body["messages"]] == ["Hi", "intent 0"]

@@ -13,7 +13,11 @@ from callsite.cli.common import BAD_INPUT, STOPPED_EARLY, say, warn
 from callsite.core.errors import CallsiteError
 
 # Each is a module here whose `command` is a function, or a Typer of subcommands.
-COMMANDS: list[str] = []
+COMMANDS = [
+    "init",
+    "run",
+    "show",
+]
 
 
 class _ToStandardError(logging.Handler):

@@ -94,9 +94,8 @@ def _print_estimate(project: "Project", options: "RunOptions") -> None:
     total = sum(each.cost_usd or 0.0 for each in estimates)
     unknown = ", ".join(dict.fromkeys(each.model for each in estimates if each.cost_usd is None))
     cost = f"about {dollars(total)}" + (f" plus an unknown cost for {unknown}" if unknown else "")
-    say(
-        f"\n{count(sum(each.calls for each in estimates), 'call')} to make, {'at an unknown cost' if unknown and not total else cost}."
-    )
+    cost = "at an unknown cost" if unknown and not total else cost
+    say(f"\n{count(sum(each.calls for each in estimates), 'call')} to make, {cost}.")
     say("Estimates come from a model's past calls at a site, or else assume that answers run to max_tokens.")
 
 

@@ -127,7 +127,7 @@ class ModelSection(Section):
             raise ValueError(f'params cannot set "{taken[0]}", which belongs to each call. Remove it.')
         if provider == "embedded" and (self.base_url or self.api_key_env or (self.concurrency or 1) > 1):
             raise ValueError(
-                "an embedded model runs here, one call at a time. Remove base_url, api_key_env and concurrency."
+                "an embedded model runs here, a call at a time. Drop base_url, api_key_env and concurrency."
             )
         return self
 

@@ -19,7 +19,7 @@ class CallFailed(Exception):
         retry_after: float | None = None,
         fatal: bool = False,
     ) -> None:
-        """`retry`: the same call may work soon. `fatal`: no other call will, until someone mends the cause."""
+        """`retry`: the same call may work soon. `fatal`: no call will, until the cause is mended."""
         super().__init__(message)
         self.outcome = outcome
         self.retry = retry

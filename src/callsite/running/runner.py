@@ -103,7 +103,7 @@ class _Shift:
         self._first_back = asyncio.Event()
 
     async def work(self) -> None:
-        # One call goes ahead alone, so that a bad key or a refused parameter is met once, not by every worker.
+        # One call goes ahead alone, so that a bad key or a refused parameter is met only once.
         async with asyncio.TaskGroup() as workers:
             workers.create_task(self._worker())
             with contextlib.suppress(TimeoutError):

@@ -13,7 +13,8 @@ from callsite.store.database import Database, storable
 _USAGE = [field.name for field in fields(Usage)]
 _MEASURES = ", ".join(["outcome", "latency_s", "busy_s", "concurrency", "adjustments", "error", *_USAGE])
 _INSERT = (
-    f"INSERT OR REPLACE INTO trials (model, request, repeat, created, tool_calls, text, reasoning, {_MEASURES}) "
+    "INSERT OR REPLACE INTO trials "
+    f"(model, request, repeat, created, tool_calls, text, reasoning, {_MEASURES}) "
     f"VALUES ({', '.join('?' * (13 + len(_USAGE)))})"
 )
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
@@ -51,7 +52,8 @@ def trials_of(database: Database, models: Iterable[bytes]) -> Iterator[TrialRow]
     """The trials under any of a model's keys. Where two keys hold the same trial, the newer answer wins."""
     keys = list(models)
     with database.transaction() as connection:
-        query = f"SELECT id, request, repeat, {_MEASURES} FROM trials WHERE model IN ({', '.join('?' * len(keys))})"
+        marks = ", ".join("?" * len(keys))
+        query = f"SELECT id, request, repeat, {_MEASURES} FROM trials WHERE model IN ({marks})"
         rows: Iterable[Any] = connection.execute(query, keys)
         if len(keys) > 1:
             ranked = sorted(rows, key=lambda row: (_OUTCOMES[row[3]].counts, row[0]))

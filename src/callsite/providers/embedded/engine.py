@@ -76,7 +76,7 @@ def _start(weights: Weights, key: str) -> Any:
         return xllamacpp.Server(_params(xllamacpp.CommonParams(), path, weights.num_ctx, key))
     except RuntimeError as error:
         raise CallFailed(
-            f"llama.cpp cannot load {path}. Check that the file is whole and fits in memory, or lower num_ctx.",
+            f"llama.cpp cannot load {path}. Check that it is whole and fits in memory, or lower num_ctx.",
             fatal=True,
         ) from error
 

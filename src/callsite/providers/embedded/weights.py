@@ -58,7 +58,8 @@ def gguf_file(source: str) -> Path:
     except NotConvertible as error:
         cause = f"cannot be converted: {error}. Name a GGUF file or repository of it instead."
     except HfHubHTTPError as error:
-        cause = f"cannot be fetched (HTTP {error.response.status_code}). Check the name; a gated one needs HF_TOKEN."
+        status = error.response.status_code
+        cause = f"cannot be fetched (HTTP {status}). Check the name. A gated model needs HF_TOKEN."
     except OfflineModeIsEnabled:
         cause = "is not downloaded yet. Unset HF_HUB_OFFLINE for the first run."
     # Between them, the Hub's HTTP client and a damaged checkpoint can raise nearly anything.
