@@ -89,3 +89,20 @@ SERVICES: Mapping[str, Mapping[str, Mapping[str, Field]]] = {
     },
 }
 """By domain, then service, then data field. The fields of `turn_on` are optional, and all others required."""
+
+_LIGHT_FIELDS = (
+    *SERVICES["light"]["turn_on"],
+    *("brightness", "brightness_step", "brightness_step_pct", "white", "profile", "effect", "flash"),
+    *("rgb_color", "rgbw_color", "rgbww_color", "hs_color", "xy_color", "transition"),
+)
+RARE_FIELDS: Mapping[str, tuple[str, ...]] = {
+    "light.turn_on": _LIGHT_FIELDS,
+    "light.toggle": _LIGHT_FIELDS,
+    "light.turn_off": ("transition", "flash"),
+    "fan.turn_on": ("percentage", "preset_mode"),
+    "climate.set_temperature": ("hvac_mode", "target_temp_low", "target_temp_high"),
+    **{f"cover.{service}": ("speed",) for service in ("open_cover", "close_cover", "set_cover_position")},
+    "scene.turn_on": ("transition",),
+    **{f"{d}.{service}": ("code",) for d in ("lock", "alarm_control_panel") for service in SERVICES[d]},
+}
+"""The other fields that Home Assistant accepts for those services. No prompt offers them."""

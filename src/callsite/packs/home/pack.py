@@ -1,0 +1,77 @@
+"""The pack: five sites, with their prompts, cases and scorers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from callsite.cases.reader import read_cases
+from callsite.core.case import Case
+from callsite.core.errors import CallsiteError
+from callsite.core.site import Pack, Site
+from callsite.packs.home.home import Home
+from callsite.packs.home.lookup import home_lookup
+from callsite.packs.home.options import read_options
+from callsite.packs.home.prompts import describe_entities, read_prompt
+from callsite.packs.home.scorer import actuator_scorer, entities_of
+from callsite.scoring.actions import read_key
+
+_DATA = Path(__file__).parent / "data"
+
+
+def actuator_site(home_of: Callable[[Case], Home], cases: Sequence[Case], variants: Sequence[str]) -> Site:
+    @cache
+    def prompt(home: Home) -> str:
+        return f"{read_prompt('actuator')}\n\nEntities:\n{describe_entities(home.entities)}"
+
+    def system(case: Case) -> str:
+        home = home_of(case)
+        _check_key(case, home)
+        return prompt(home)
+
+    return Site(
+        name="actuator",
+        system=system,
+        max_tokens=500,
+        cases=cases,
+        scorer=actuator_scorer(home_of),
+    )
+
+
+def _check_key(case: Case, home: Home) -> None:
+    """A key from another home would fail every model, so it is caught before any call is paid for."""
+    for action in read_key(case.expected or []):
+        if (choices := entities_of(action)) and not any(entity_id in home for entity_id in choices):
+            raise CallsiteError(
+                f"its key names {choices[0]}, which is not in its home. Correct the key, or name the right "
+                'home in the case\'s "home" field or in the "home" option under [packs.home].'
+            )
+
+
+def _label_site(name: str) -> Site:
+    return Site(name=name, system=read_prompt(name), max_tokens=10, cases=_cases(name), scorer="label")
+
+
+def _cases(*names: str) -> list[Case]:
+    return [case for name in names for case in read_cases(_DATA / "cases" / f"{name}.jsonl")]
+
+
+def _sites(given: Mapping[str, Any], folder: Path) -> list[Site]:
+    options = read_options(given)
+    home_of = home_lookup(folder, options.home)
+    try:
+        home_of(Case())
+    except CallsiteError as error:
+        raise CallsiteError(f'[packs.home], "home": {error}') from None
+    sites = [
+        _label_site("intent"),
+        _label_site("ha_action"),
+        actuator_site(home_of, _cases("actuator.dev", "actuator.test"), options.variants),
+    ]
+    if options.split == "all":
+        return sites
+    return [replace(s, cases=[c for c in s.cases if c.vars.get("split") == options.split]) for s in sites]
+
+
+PACK = Pack(sites=_sites, options_help=(_DATA / "options.toml").read_text(encoding="utf-8").strip())

@@ -1,0 +1,127 @@
+"""The actuator's scorer: the `actions` scorer, knowing what Home Assistant would do with each call."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from callsite.core.case import Case
+from callsite.core.chat import Json
+from callsite.core.score import Answer, Score, Scorer
+from callsite.core.text import shorten
+from callsite.packs.home.equivalence import canonical, number, own_domain
+from callsite.packs.home.home import Home
+from callsite.packs.home.services import RARE_FIELDS, SERVICES, Number
+from callsite.scoring.actions import SCORER, match_actions, read_actions, read_key
+
+_TOLERANCES = {
+    name: field.tolerance
+    for services in SERVICES.values()
+    for fields in services.values()
+    for name, field in fields.items()
+    if isinstance(field, Number)
+}
+_NOT_REPEATABLE = ("toggle", "media_next_track", "media_previous_track")
+
+
+def actuator_scorer(home_of: Callable[[Case], Home]) -> Scorer:
+    def grade(answer: Answer, case: Case) -> Score | bool | float:
+        try:
+            actions = read_actions(answer)
+        except ValueError:
+            actions = []
+        if not actions:
+            return SCORER.grade(answer, case)
+        return _score([own_domain(action) for action in actions], read_key(case.expected), home_of(case))
+
+    # It has no version because a score also depends on a home file, which may change at any time.
+    return Scorer(name="actions", grade=grade, read_key=read_key)
+
+
+def entities_of(key: Json) -> list[str]:
+    """The entities that one action of a key accepts."""
+    return [entity_id for entity_id in key.get("entity_id_any") or [key["entity_id"]] if entity_id]
+
+
+def _score(actions: Sequence[Json], key: Sequence[Json], home: Home) -> Score:
+    wanted = [canonical(part) for action in key for part in _mode_apart(own_domain(action))]
+    parts: Sequence[Json] = actions
+    if any((action["domain"], action["service"]) == ("climate", "turn_on") for action in wanted):
+        parts = [part for action in actions for part in _mode_apart(action)]
+    given = [_one_name(canonical(action), wanted) for action in parts]
+    merged = [_rounded(action, wanted) for action in _merged(given)]
+    score = match_actions(merged if wanted else actions, wanted)
+    fault = next(filter(None, (_rejection(action, key) for action in actions)), None) or _repetition(given)
+    if fault and score.passed:
+        score = Score(passed=False, reason=shorten(fault), conduct="acted")
+    if not fault and all(any(match_actions([one], [want]).passed for want in wanted) for one in merged):
+        return score
+    strays = {action["entity_id"] for action in actions if action["entity_id"]}
+    strays -= {entity_id for action in key for entity_id in entities_of(action)}
+    invented = any(entity_id not in home for entity_id in strays)
+    wrong = any(entity_id in home for entity_id in strays)
+    return replace(score, parts={"invented": float(invented), "wrong_entity": float(wrong)})
+
+
+def _mode_apart(action: Json) -> Iterator[Json]:
+    """A thermostat's mode and temperature may be set in one call or in two."""
+    data = dict(action.get("service_data") or {})
+    if action["service"] == "set_temperature" and "hvac_mode" in data:
+        yield {**action, "service": "set_hvac_mode", "service_data": {"hvac_mode": data.pop("hvac_mode")}}
+    yield {**action, "service_data": data}
+
+
+def _one_name(action: Json, wanted: Sequence[Json]) -> Json:
+    """A device that is listed twice may be called by both its names."""
+    choices = [entities_of(want) for want in wanted if action["entity_id"] in entities_of(want)]
+    return {**action, "entity_id": choices[0][0]} if len(choices) == 1 else action
+
+
+def _call(action: Json) -> tuple[str, str, str | None]:
+    return action["domain"], action["service"], action["entity_id"]
+
+
+def _merged(actions: Sequence[Json]) -> list[Json]:
+    """Calls of one service on one entity add up, and the later value stands."""
+    found: dict[object, Json] = {}
+    for action in actions:
+        first = found.setdefault(_call(action), {**action, "service_data": {}})
+        first["service_data"].update(action["service_data"])
+    return list(found.values())
+
+
+def _rounded(action: Json, wanted: Sequence[Json]) -> Json:
+    """The action with the key's own values, where its values are near enough."""
+    data = dict(action["service_data"])
+    for want in wanted:
+        if action["entity_id"] in entities_of(want):
+            for name, value in want["service_data"].items():
+                asked, given = number(value), number(data.get(name))
+                near = _TOLERANCES.get(name, 0) + 1e-9
+                if asked is not None and given is not None and abs(asked - given) <= near:
+                    data[name] = value
+    return {**action, "service_data": data}
+
+
+def _rejection(action: Json, key: Sequence[Json]) -> str | None:
+    """Why Home Assistant would answer the call with an error, and so do nothing."""
+    domain, service = action["domain"], action["service"]
+    fields = SERVICES.get(domain, {}).get(service)
+    if fields is None:
+        return None
+    data = action.get("service_data") or {}
+    known = {*fields, *RARE_FIELDS.get(f"{domain}.{service}", ())}
+    known.update(
+        name for want in key if want["service"] == service for name in want.get("service_data") or ()
+    )
+    if unknown := next((name for name in data if name not in known), None):
+        return f'{domain}.{service} takes no "{unknown}", so the call would be rejected'
+    if "brightness" in data and "brightness_pct" in data:
+        return f'{domain}.{service} takes "brightness" or "brightness_pct", so the call would be rejected'
+    return None
+
+
+def _repetition(actions: Sequence[Json]) -> str | None:
+    for (domain, service, entity_id), times in Counter(map(_call, actions)).items():
+        if times > 1 and service in _NOT_REPEATABLE:
+            return f"called {domain}.{service} on {entity_id} {times} times"
+    return None

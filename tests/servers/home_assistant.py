@@ -1,0 +1,174 @@
+"""A real Home Assistant with its demo devices, offline and on loopback.
+
+    with home_assistant(tmp_path) as server:
+        server.url, server.token
+
+The first use installs it under `.servers/`, or under `$CALLSITE_TEST_SERVERS`.
+"""
+
+import asyncio
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import aiohttp
+import pytest
+from filelock import FileLock
+
+VERSION = "2026.12.2"
+# What the demo's platforms import. Home Assistant would fetch these itself, but it runs with --skip-pip.
+EXTRAS = [
+    "PyTurboJPEG",
+    "aiohasupervisor",
+    "gazetteer-matcher",
+    "ha-ffmpeg",
+    "hassil",
+    "home-assistant-intents",
+    "mutagen",
+    "pymicro-vad",
+    "pyspeex-noise",
+]
+CONFIGURATION = "api:\nwebsocket_api:\nconfig:\nonboarding:\ndemo:\n"
+START_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class HomeAssistant:
+    url: str
+    token: str = field(repr=False)
+
+    def command(self, kind: str, **fields):
+        """Sends one WebSocket command, such as `config/area_registry/create`, and returns its result."""
+        return _wait(_command(self.url, self.token, {"type": kind, **fields}))
+
+
+def install() -> Path:
+    """Installs it if need be, and returns its Python."""
+    servers = Path(os.environ.get("CALLSITE_TEST_SERVERS") or Path(__file__).parents[2] / ".servers")
+    servers.mkdir(parents=True, exist_ok=True)
+    prefix = servers.resolve() / f"home-assistant-{VERSION}"
+    python = prefix / "bin" / "python"
+    with FileLock(f"{prefix}.lock"):
+        if not (prefix / "installed").exists():
+            if not shutil.which("micromamba"):
+                pytest.skip("installing Home Assistant needs micromamba on the PATH")
+            shutil.rmtree(prefix, ignore_errors=True)
+            _run("micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "python=3.14", "pip")
+            pip = (python, "-I", "-m", "pip", "install", "-q")
+            _run(*pip, f"homeassistant=={VERSION}")
+            constraints = prefix / "lib/python3.14/site-packages/homeassistant/package_constraints.txt"
+            _run(*pip, "-c", constraints, *EXTRAS)
+            (prefix / "installed").touch()
+    return python
+
+
+@contextmanager
+def home_assistant(folder: Path) -> Iterator[HomeAssistant]:
+    """Runs a new instance that keeps its state and its log in `folder`."""
+    python = install()
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    _configure(folder, port)
+    launcher = Path(__file__).with_name("home_assistant_launcher.py")
+    log = folder / "output.log"
+    with log.open("wb") as output:
+        process = subprocess.Popen(
+            [python, "-I", launcher, "--config", folder, "--skip-pip"],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env={"PATH": str(python.parent), "HOME": str(folder)},
+        )
+    try:
+        url = f"http://127.0.0.1:{port}"
+        yield HomeAssistant(url, _wait(_onboard(url, process, log)))
+    finally:
+        process.terminate()
+        try:
+            process.wait(30)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+def _run(*command) -> None:
+    subprocess.run(command, check=True)
+
+
+def _wait(coroutine):
+    # In a thread of its own, so that async tests can call this too.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, coroutine).result()
+
+
+def _configure(folder: Path, port: int) -> None:
+    (folder / ".storage").mkdir(parents=True, exist_ok=True)
+    (folder / "configuration.yaml").write_text(CONFIGURATION)
+    # `http:` in YAML is only on trial: after five minutes the server goes back to all interfaces.
+    stable = {
+        "server_host": ["127.0.0.1"],
+        "server_port": port,
+        "cors_allowed_origins": [],
+        "ip_ban_enabled": False,
+        "login_attempts_threshold": -1,
+        "ssl_peer_certificate_remote": False,
+        "ssl_profile": "modern_v4",
+        "use_x_frame_options": True,
+        "created_at": "2026-01-01T00:00:00+00:00",
+        "error": None,
+        "error_message": None,
+    }
+    data = {"stable": stable, "pending": None, "yaml_migration_done": True}
+    stored = {"version": 3, "minor_version": 2, "key": "http", "data": data}
+    (folder / ".storage" / "http").write_text(json.dumps(stored))
+
+
+async def _onboard(url: str, process: subprocess.Popen, log: Path) -> str:
+    """Makes the first user and a long-lived token. The later onboarding steps set up online services."""
+    deadline = time.monotonic() + START_SECONDS
+
+    async def pause() -> None:
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise RuntimeError(f"Home Assistant did not start:\n{log.read_text()[-4000:]}")
+        await asyncio.sleep(0.5)
+
+    async with aiohttp.ClientSession(url, raise_for_status=True) as session:
+        while True:
+            try:
+                async with session.get("/api/onboarding"):
+                    break
+            except aiohttp.ClientError:
+                await pause()
+        client = {"client_id": f"{url}/"}
+        user = {"name": "Test", "username": "test", "password": secrets.token_hex(), "language": "en"}
+        async with session.post("/api/onboarding/users", json=client | user) as reply:
+            grant = {"grant_type": "authorization_code", "code": (await reply.json())["auth_code"]}
+        async with session.post("/auth/token", data=client | grant) as reply:
+            access = (await reply.json())["access_token"]
+    while (await _command(url, access, {"type": "get_config"}))["state"] != "RUNNING":
+        await pause()
+    return await _command(
+        url, access, {"type": "auth/long_lived_access_token", "client_name": "tests", "lifespan": 1}
+    )
+
+
+async def _command(url: str, token: str, message: dict):
+    async with aiohttp.ClientSession() as session, session.ws_connect(f"{url}/api/websocket") as link:
+        await link.receive_json()
+        await link.send_json({"type": "auth", "access_token": token})
+        assert (await link.receive_json())["type"] == "auth_ok"
+        await link.send_json({"id": 1, **message})
+        reply = await link.receive_json()
+    if not reply["success"]:
+        raise RuntimeError(f"{message['type']}: {reply['error']}")
+    return reply["result"]
