@@ -54,7 +54,8 @@ def _label_site(name: str) -> Site:
 
 
 def _cases(*names: str) -> list[Case]:
-    return [case for name in names for case in read_cases(_DATA / "cases" / f"{name}.jsonl")]
+    files = (_DATA / "cases" / f"{name}.jsonl" for name in names)
+    return [case for file in files for case in read_cases(file, label=f"the home pack's {file.name}")]
 
 
 def _sites(given: Mapping[str, Any], folder: Path) -> list[Site]:

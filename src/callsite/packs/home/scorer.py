@@ -43,7 +43,7 @@ def entities_of(key: Json) -> list[str]:
 
 
 def _score(actions: Sequence[Json], key: Sequence[Json], home: Home) -> Score:
-    wanted = [canonical(part) for action in key for part in _mode_apart(own_domain(action))]
+    wanted = _merged([canonical(part) for action in key for part in _mode_apart(own_domain(action))])
     parts: Sequence[Json] = actions
     if any((action["domain"], action["service"]) == ("climate", "turn_on") for action in wanted):
         parts = [part for action in actions for part in _mode_apart(action)]
@@ -83,8 +83,9 @@ def _call(action: Json) -> tuple[str, str, str | None]:
 def _merged(actions: Sequence[Json]) -> list[Json]:
     """Calls of one service on one entity add up, and the later value stands."""
     found: dict[object, Json] = {}
-    for action in actions:
-        first = found.setdefault(_call(action), {**action, "service_data": {}})
+    for index, action in enumerate(actions):
+        call = _call(action) if action.get("entity_id") else index
+        first = found.setdefault(call, {**action, "service_data": {}})
         first["service_data"].update(action["service_data"])
     return list(found.values())
 
