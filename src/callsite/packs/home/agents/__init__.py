@@ -1,0 +1,1 @@
+"""The planner and codegen sites, and the runtime that runs what they write."""

@@ -1,0 +1,252 @@
+"""A Python program in a confined child process, and the lines of JSON that pass to and from it."""
+
+import contextlib
+import json
+import os
+import platform
+import selectors
+import signal
+import subprocess
+import time
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+from callsite.core.errors import CallsiteError
+from callsite.core.text import shorten
+from callsite.sandbox import bubblewrap, seccomp
+
+_MB = 1 << 20
+_START_SECONDS = 120.0
+
+
+class SandboxError(CallsiteError):
+    """The child could not be started. No code of the model's has run."""
+
+
+class ChildError(Exception):
+    """The child ended, or broke a limit. The message completes "The code …"."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program:
+    """Modules by dotted name, which may import each other and the standard library.
+
+    The child calls `main(reader, writer)` of the module `entry`, with two binary files.
+    """
+
+    entry: str
+    sources: Mapping[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    cpu_seconds: float = 5.0
+    memory_mb: int = 512
+    threads: int = 64
+    line_mb: int = 4
+    output_mb: int | None = 64
+    silent_seconds: float = 60.0
+    """Real time to wait for a line. It only catches code that blocks without using the processor."""
+
+
+@dataclass
+class _Lines:
+    ready: deque[bytes] = field(default_factory=deque)
+    partial: bytes = b""
+    total: int = 0
+
+
+class Child:
+    """A running program. Start it from a thread that outlives it: it dies with that thread."""
+
+    def __init__(
+        self, program: Program, limits: Limits, *, confined: bool = True, timezone: str | None = None
+    ) -> None:
+        self._limits = limits
+        self._lines = _Lines()
+        self._unsent = b""
+        if confined and (problem := bubblewrap.missing()):
+            raise SandboxError(problem)
+        user = bubblewrap.spare_user() if confined else None
+        try:
+            self._process = _spawn(confined, user, timezone)
+        except OSError as error:
+            raise SandboxError(f"The sandbox did not start: {error}") from None
+        assert self._process.stdin
+        assert self._process.stdout
+        self._input, self._output = self._process.stdin.fileno(), self._process.stdout.fileno()
+        os.set_blocking(self._input, False)
+        os.set_blocking(self._output, False)
+        try:
+            self._boot(program, user, confined)
+        except BaseException:
+            self.close()
+            raise
+
+    def _boot(self, program: Program, user: int | None, confined: bool) -> None:
+        limits = {"RLIMIT_CORE": 0, "RLIMIT_NOFILE": 64}
+        if platform.system() == "Linux":
+            limits["RLIMIT_AS"] = self._limits.memory_mb * _MB
+        if confined:
+            # Elsewhere this would count all of the user's processes.
+            limits["RLIMIT_NPROC"] = self._limits.threads
+        order = {"user": user, "limits": limits, "cpu_seconds": self._limits.cpu_seconds}
+        try:
+            self.send({"entry": program.entry, "sources": dict(program.sources), **order})
+            self.receive(_START_SECONDS)
+        except ChildError as error:
+            self._kill()
+            assert self._process.stderr
+            said = self._process.stderr.read().decode(errors="replace").strip().splitlines()
+            cause = shorten(said[-1]) if said else f"it {error}"
+            raise SandboxError(f"The sandbox did not start: {cause}") from None
+
+    def fileno(self) -> int:
+        """Readable when `poll` has something to give."""
+        return self._output
+
+    def send(self, message: Any) -> None:
+        """Never blocks: what the pipe cannot take yet goes out with later calls."""
+        self._unsent += json.dumps(message).encode() + b"\n"
+        self.flush()
+        if len(self._unsent) > 4 * self._limits.line_mb * _MB:
+            raise ChildError("stopped reading its messages")
+
+    def flush(self) -> bool:
+        """Writes what it can, and says whether that was everything."""
+        try:
+            if self._unsent:
+                self._unsent = self._unsent[os.write(self._input, self._unsent) :]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            # Reading tells why it ended.
+            self._unsent = b""
+        return not self._unsent
+
+    def receive(self, seconds: float | None = None) -> Any:
+        """Waits for the next message."""
+        seconds = seconds or self._limits.silent_seconds
+        deadline = time.monotonic() + seconds
+        while not self._lines.ready:
+            with selectors.PollSelector() as selector:
+                selector.register(self._output, selectors.EVENT_READ)
+                if not self.flush():
+                    selector.register(self._input, selectors.EVENT_WRITE)
+                if time.monotonic() > deadline or not selector.select(deadline - time.monotonic()):
+                    raise ChildError(f"hung for {seconds:g} s")
+            self._read()
+        return self._next()
+
+    def poll(self) -> list[Any]:
+        """The messages that have arrived, without waiting."""
+        if not self._lines.ready:
+            self._read()
+        return [self._next() for _ in range(len(self._lines.ready))]
+
+    def _next(self) -> Any:
+        try:
+            return json.loads(self._lines.ready.popleft())
+        except (ValueError, RecursionError):
+            raise ChildError("wrote something other than a message") from None
+
+    def _read(self) -> None:
+        try:
+            chunk = os.read(self._output, 1 << 16)
+        except BlockingIOError:
+            return
+        if not chunk:
+            raise ChildError(self._ending())
+        lines, limits = self._lines, self._limits
+        lines.total += len(chunk)
+        *whole, lines.partial = (lines.partial + chunk).split(b"\n")
+        lines.ready.extend(whole)
+        if len(lines.partial) > limits.line_mb * _MB:
+            raise ChildError(f"sent over {limits.line_mb} MB at once")
+        if limits.output_mb is not None and lines.total > limits.output_mb * _MB:
+            raise ChildError(f"sent over {limits.output_mb} MB")
+
+    def _ending(self) -> str:
+        try:
+            status = self._process.wait(5)
+        except subprocess.TimeoutExpired:
+            return "closed its output"
+        # bubblewrap reports a signal as shells do.
+        number = -status if status < 0 else status - 128
+        if number == signal.SIGXCPU:
+            return f"used over {self._limits.cpu_seconds:.0f} s of processor time"
+        if number in signal.valid_signals():
+            return f"was ended by a signal ({signal.strsignal(number)})"
+        return f"exited with status {status}"
+
+    def _kill(self) -> None:
+        if self._process.returncode is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+
+    def close(self) -> None:
+        self._kill()
+        for pipe in (self._process.stdin, self._process.stdout, self._process.stderr):
+            if pipe:
+                pipe.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _spawn(confined: bool, user: int | None, timezone: str | None) -> "subprocess.Popen[bytes]":
+    python = bubblewrap.interpreter()
+    boot = Path(__file__).with_name("boot.py").read_text(encoding="utf-8")
+    command = [str(python), "-S", "-s", "-P", "-B", "-X", "utf8", "-c", boot]
+    environment = {
+        "PYTHONHASHSEED": "0",
+        # Each thread's own arena would take 64 MB of the address space.
+        "MALLOC_ARENA_MAX": "1",
+        # With no /proc, this is how a relocatable interpreter finds its libraries.
+        "LD_ORIGIN_PATH": str(python.parent),
+        **({"TZ": timezone} if timezone else {}),
+    }
+    with contextlib.ExitStack() as stack:
+        passed = []
+        if confined:
+            readable, writable = os.pipe()
+            stack.callback(os.close, readable)
+            with os.fdopen(writable, "wb") as pipe:
+                pipe.write(seccomp.program(platform.machine()))
+            passed.append(readable)
+            command = [*bubblewrap.command(readable, changes_user=user is not None), *command]
+        return subprocess.Popen(
+            command,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            cwd="/",
+            env=environment,
+            pass_fds=passed,
+            start_new_session=True,
+        )
+
+
+@cache
+def why_no_sandbox() -> str | None:
+    """None when a confined child really starts here. Otherwise the cause and the fix."""
+    if problem := bubblewrap.missing():
+        return problem
+    probe = Program(entry="probe", sources={"probe": "import select\ndef main(reader, writer): pass"})
+    try:
+        Child(probe, Limits()).close()
+    except SandboxError as error:
+        return (
+            f"{str(error).rstrip('.')}. Let bubblewrap make namespaces: Ubuntu 24.04 needs an AppArmor"
+            " profile for bwrap, and a container needs the right to make them"
+        )
+    return None
