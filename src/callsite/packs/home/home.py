@@ -1,12 +1,15 @@
 """A home: the entities that requests are about."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from callsite.core.errors import CallsiteError, suggest
+from callsite.packs.home.actuator.guard import guard
+from callsite.packs.home.actuator.resolver import Resolver
+from callsite.packs.home.actuator.shortlist import shortlist
 from callsite.packs.home.entity import Entity
 from callsite.packs.home.home_file import read_entities
 
@@ -24,6 +27,18 @@ class Home:
     def load(cls, path: str | PathLike[str]) -> Self:
         """Reads a home file."""
         return cls(read_entities(Path(path)))
+
+    def shortlist(self, request: str) -> list[Entity]:
+        """The entities that a request could mean, likeliest first."""
+        return shortlist(self._resolver, request)
+
+    def guard(self, request: str, actions: Iterable[Any]) -> list[dict[str, Any]]:
+        """The actions that a request supports. The others, and any that are malformed, are dropped."""
+        return guard(self._resolver, request, actions)
+
+    @cached_property
+    def _resolver(self) -> Resolver:
+        return Resolver(self.entities)
 
     def __contains__(self, entity_id: object) -> bool:
         return isinstance(entity_id, str) and entity_id in self._by_id

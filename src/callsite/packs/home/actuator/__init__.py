@@ -1,0 +1,1 @@
+"""The actuator's shortlist, decoding limits and guard."""

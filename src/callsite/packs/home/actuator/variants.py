@@ -1,0 +1,69 @@
+"""The actuator's variants: `shortlist`, `constrained`, `guard`, and their combinations."""
+
+import json
+from collections.abc import Callable, Sequence
+
+from callsite.core.case import Case
+from callsite.core.chat import Json, Message
+from callsite.core.errors import CallsiteError, suggest
+from callsite.core.score import Answer
+from callsite.core.site import Variant
+from callsite.core.text import printable, shorten
+from callsite.packs.home.actuator.guard import read_action
+from callsite.packs.home.actuator.prompt import conversation, instructions
+from callsite.packs.home.actuator.schema import actions_schema
+from callsite.packs.home.home import Home
+from callsite.scoring.extract import extract_json
+
+PARTS = ("shortlist", "constrained", "guard")
+
+
+def actuator_variants(home_of: Callable[[Case], Home], names: Sequence[str]) -> dict[str, Variant]:
+    """The variants with these names, each a part or several joined by "+"."""
+    return {name: _variant(home_of, _parts(name)) for name in names}
+
+
+def _parts(name: str) -> list[str]:
+    parts = name.split("+")
+    place = f'actuator variant "{printable(shorten(name, 80))}"'
+    for part in parts:
+        if part not in PARTS:
+            raise CallsiteError(
+                f'{place}: "{printable(shorten(part, 40))}" is unknown. {suggest(part, PARTS)}'
+            )
+    # One spelling each, or the same variant would compete against itself.
+    if parts != (ordered := [part for part in PARTS if part in parts]):
+        raise CallsiteError(f'{place}: its parts are repeated or out of order. Write "{"+".join(ordered)}".')
+    return parts
+
+
+def _variant(home_of: Callable[[Case], Home], parts: Sequence[str]) -> Variant:
+    short = "shortlist" in parts
+
+    def template(case: Case) -> list[Message]:
+        return conversation(home_of(case).shortlist(case.text), case.text)
+
+    def schema(case: Case) -> Json:
+        home = home_of(case)
+        return actions_schema(home.shortlist(case.text) if short else home.entities)
+
+    def postprocess(answer: Answer, case: Case) -> str:
+        return _guarded(home_of(case), case.text, answer)
+
+    return Variant(
+        system=instructions() if short else None,
+        template=template if short else None,
+        json_schema=schema if "constrained" in parts else None,
+        postprocess=postprocess if "guard" in parts else None,
+    )
+
+
+def _guarded(home: Home, request: str, answer: str) -> str:
+    """An answer that holds no action stays as it is: a model that babbles has not refused."""
+    try:
+        actions = extract_json(answer)
+    except ValueError:
+        return answer
+    if not isinstance(actions, list) or not any(map(read_action, actions)):
+        return answer
+    return json.dumps(home.guard(request, actions), ensure_ascii=False)

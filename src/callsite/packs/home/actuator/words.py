@@ -1,0 +1,203 @@
+"""Turning text into words with senses: phrases joined, run-ons split and typos mended."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from callsite.packs.home.actuator.vocabulary import Sense, singular, vocabulary
+
+_TOKEN = re.compile(r"\d+:\d\d|(?<![\w.])\d*\.\d+(?![^\W\d_]{3})|[^\W_]+|[.,;:!?\n]")
+_NUMBER = re.compile(r"\d{1,5}(\.\d+)?|\.\d+")
+_WITH_UNIT = re.compile(r"\b(\d{1,4})(am|pm|k|c|f|pct|percent|deg|degrees?|mins?)\b")
+_UNITS = {"k": "kelvin", "c": "degrees", "f": "fahrenheit"}
+_SYMBOLS = {"%": " percent ", "°": " degrees ", "&": " and ", "+": " and ", " - ": ",", "\u2014": ","}
+_MARKS = {",": "comma", ":": "comma", "?": "query", ".": "stop", ";": "stop", "!": "stop", "\n": "stop"}
+_LONGEST_PHRASE = 7
+_KEY_ROWS = ("qwertyuiop", "asdfghjkl", "zxcvbnm")
+_NO_SENSE = Sense()
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """A word, or a phrase that means one thing."""
+
+    text: str
+    key: str
+    sense: Sense
+    plural: bool = False
+
+    @property
+    def term(self) -> str:
+        """What it is matched by: the same for all its synonyms."""
+        if self.sense.room:
+            return room_term(self.sense.room)
+        if self.sense.kind:
+            return kind_term(self.sense.kind)
+        if self.sense.name is None and self.sense.number is not None:
+            return f"{self.sense.number:g}"
+        return self.sense.name or self.key
+
+    @property
+    def unknown(self) -> bool:
+        return self.sense is _NO_SENSE
+
+    def parts(self) -> list["Word"]:
+        """The single words of a phrase."""
+        return [_word([token]) for token in self.text.split()] if " " in self.text else []
+
+
+def number_word(number: float) -> Word:
+    return _word([f"{number:g}"])
+
+
+def kind_term(kind: str) -> str:
+    return f"kind:{kind}"
+
+
+def room_term(room: str) -> str:
+    return f"room:{room}"
+
+
+@lru_cache(maxsize=16384)
+def name_words(name: str) -> tuple[Word, ...]:
+    """The words of something's name, in which nothing is taken for a typo."""
+    tokens = [
+        token for token in _tokens(re.sub(r"(?<=[a-z]{3})(?=[A-Z][a-z])", " ", name)) if token not in _MARKS
+    ]
+    return tuple(
+        _join([part for token in tokens for part in _split(token, frozenset()) or [token]], frozenset())
+    )
+
+
+class Speller:
+    """Reads requests, knowing the words of one home's names."""
+
+    def __init__(self, names: Iterable[Word]) -> None:
+        self._home = frozenset(singular(token) for word in names for token in word.text.split())
+        words = vocabulary().spellings | {word for word in self._home if word.isalpha()}
+        self._choices = sorted(words | {word + "s" for word in words if _sense(word).kind})
+
+    def read(self, request: str) -> list[Word]:
+        tokens = list(self._units(_tokens(request)))
+        mended = [part for index in range(len(tokens)) for part in self._mend(tokens, index)]
+        return list(_join(mended, self._home))
+
+    def _units(self, tokens: Iterable[str]) -> Iterator[str]:
+        for token in tokens:
+            if token not in self._home and (match := _WITH_UNIT.fullmatch(token)):
+                yield from (match[1], _UNITS.get(match[2], match[2]))
+            else:
+                yield token
+
+    def _mend(self, tokens: Sequence[str], index: int) -> list[str]:
+        token = tokens[index]
+        pairs = ("".join(tokens[start : start + 2]) for start in (index - 1, index) if start >= 0)
+        if len(token) > 30 or _known(token, self._home) or any(_known(pair, self._home) for pair in pairs):
+            return [token]
+        if token in vocabulary().real or singular(token) in vocabulary().real:
+            return [token]
+        return self._nearest(token, 1) or _split(token, self._home) or self._nearest(token, 2) or [token]
+
+    def _nearest(self, token: str, slips: int) -> list[str]:
+        if not token.isalpha() or len(token) < (3, 8)[slips - 1]:
+            return []
+        close = process.extract(token, self._choices, scorer=OSA.distance, score_cutoff=slips, limit=12)
+        likely = [word for word, _, _ in close if _could_slip(word, token)]
+        if not likely:
+            return []
+
+        def likelihood(word: str) -> tuple[bool, ...]:
+            sense = _sense(word)
+            matters = bool(sense.kind or sense.room or sense.aims or sense.particle)
+            return (
+                sorted(word) == sorted(token),
+                singular(word) in self._home,
+                matters,
+                len(word) > len(token),
+            )
+
+        return [max(likely, key=likelihood)]
+
+
+def _could_slip(word: str, typed: str) -> bool:
+    """Short words are a letter away from many others, so only the commonest slips count for them."""
+    if sorted(word) == sorted(typed):
+        return True
+    if len(word) != len(typed):
+        return word[0] == typed[0] and (len(word) > 3 or set(word) == set(typed))
+    meant, hit = next((a, b) for a, b in zip(word, typed, strict=True) if a != b)
+    neighbours = any(meant + hit in row or hit + meant in row for row in _KEY_ROWS)
+    by_ear = {meant, hit} <= set("aeiouy") or hit * 2 in typed
+    return (len(word) > 5 and word[0] == typed[0]) or (len(word) > 3 and (neighbours or by_ear))
+
+
+def _tokens(text: str) -> list[str]:
+    text = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)).casefold()
+    text = re.sub(r"(?<=\w)['\u2019`](?=\w)|(?<=\ba)/(?=c\b)", "", text)
+    text = re.sub(r"°\s?f\b", " fahrenheit", re.sub(r"°\s?c\b", "°", text))
+    for symbol, words in _SYMBOLS.items():
+        text = text.replace(symbol, words)
+    return _TOKEN.findall(text)
+
+
+def _known(token: str, home: frozenset[str]) -> bool:
+    stem = singular(token)
+    return (
+        stem in home or stem in vocabulary().senses or token in vocabulary().spellings or not token.isalnum()
+    )
+
+
+def _split(token: str, home: frozenset[str]) -> list[str]:
+    """The two words of a run-on, such as "backdoor" or "lamp2"."""
+    if _known(token, home):
+        return []
+    for cut in range(2, min(len(token), 20)):
+        first, second = token[:cut], token[cut:]
+        if _is_part(first, home) and (_is_part(second, home) or (second.isdigit() and len(second) < 3)):
+            return [first, second]
+    return []
+
+
+def _is_part(token: str, home: frozenset[str]) -> bool:
+    sense = _sense(token)
+    if sense.kind or sense.room or sense.particle:
+        return True
+    return len(token) > 2 and token.isalpha() and bool(sense.name or sense.aims or singular(token) in home)
+
+
+def _join(tokens: Sequence[str], home: frozenset[str]) -> Iterator[Word]:
+    start = 0
+    while start < len(tokens):
+        lengths = range(min(_LONGEST_PHRASE, len(tokens) - start), 1, -1)
+        length = next((n for n in lengths if _is_phrase(tokens[start : start + n], home)), 1)
+        yield _word(tokens[start : start + length])
+        start += length
+
+
+def _is_phrase(tokens: Sequence[str], home: frozenset[str]) -> bool:
+    joined = "".join(map(singular, tokens))
+    if joined in vocabulary().spellings or joined in home:
+        # Short words run together by accident: "to night", "a way", "in to".
+        return len(tokens) == 2 and not any(_sense(token).role and len(token) < 4 for token in tokens)
+    return joined in vocabulary().senses
+
+
+def _word(tokens: Sequence[str]) -> Word:
+    text, joined = " ".join(tokens), "".join(map(singular, tokens))
+    if text in _MARKS:
+        return Word(text, text, Sense(role=_MARKS[text]))
+    if _NUMBER.fullmatch(text):
+        return Word(text, text, Sense(number=float(text)))
+    if re.fullmatch(r"\d+:\d\d", text):
+        return Word(text, text, Sense(role="clock"))
+    return Word(text, joined, _sense(joined), plural=singular(tokens[-1]) != tokens[-1])
+
+
+def _sense(token: str) -> Sense:
+    senses = vocabulary().senses
+    return senses.get(token) or senses.get(singular(token), _NO_SENSE)
