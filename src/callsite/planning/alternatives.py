@@ -1,0 +1,137 @@
+"""What else could be done: rules of thumb, the frontier, and a router that is never wrong."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+import numpy as np
+
+from callsite.planning.contest import Contest
+from callsite.planning.gates import objections
+from callsite.planning.optimiser.solve import best_routing, frontier
+from callsite.planning.problem import Problem, total
+from callsite.planning.routing import Routing, measure, reference_rows
+from callsite.planning.validation import best_of
+from callsite.planning.words import listing
+
+LONG_ANSWER = 150
+"""A site is generative when its median answer has this many tokens."""
+BEST_LOCAL = "Best local model per site"
+BEST_SAFE_LOCAL = "Best safe local model per site"
+_FRONTIER_POINTS = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ceiling:
+    """Sending each case to the cheapest of the models that did best on it."""
+
+    accuracy: float | None
+    cost_usd: float | None
+    monthly_cost_usd: float | None
+
+
+def policies(problem: Problem) -> list[Routing]:
+    """The routings that people pick by hand."""
+    found: list[Routing] = []
+    for name, allowed in _rules(problem) if problem.contests else ():
+        if not all(allowed):
+            continue
+        picks = best_routing(problem.options(allowed, problem.whole)) or []
+        rows = [some[pick] for some, pick in zip(allowed, picks, strict=True)]
+        held_out = [best_of(contest, some) for contest, some in zip(problem.contests, allowed, strict=True)]
+        chosen_on_cases = None not in held_out and any(len(some) > 1 for some in allowed)
+        validated = problem.mean(rate or 0.0 for rate in held_out)
+        routing = measure(problem, rows, name, validated if chosen_on_cases else None)
+        if all(routing.routes != other.routes for other in found):
+            found.append(routing)
+    return found
+
+
+def _rules(problem: Problem) -> Iterator[tuple[str, list[list[int]]]]:
+    """Each rule's name, and the candidates at each site of which it takes the most accurate."""
+    contests = problem.contests
+
+    def only(name: str) -> list[list[int]]:
+        return [[contest.rows[name]] if name in contest.rows else [] for contest in contests]
+
+    if problem.reference and reference_rows(problem):
+        yield f"{problem.reference} everywhere", only(problem.reference)
+    local = [[row for row, each in enumerate(c.candidates) if each.model.local] for c in contests]
+    models = sorted(
+        problem.evidence.results.models.values(), key=lambda model: model.name != problem.reference
+    )
+    generative = [contest.name for contest in contests if _is_generative(contest)]
+    for model in models if 0 < len(generative) < len(contests) else ():
+        if not model.local:
+            sides = zip(contests, only(model.name), local, strict=True)
+            yield (
+                f"{model.name} for {listing(generative)}, best local elsewhere",
+                [hosted if contest.name in generative else others for contest, hosted, others in sides],
+            )
+    yield BEST_LOCAL, local
+    yield (
+        BEST_SAFE_LOCAL,
+        [_passing(problem, c, some, {"unsafe", "inert"}) for c, some in zip(contests, local, strict=True)],
+    )
+    complete = [model.name for model in models if model.local and all(only(model.name))]
+    if complete:
+        best = max(
+            complete, key=lambda name: problem.mean(c.whole.accuracy[c.rows[name]] for c in contests) or 0
+        )
+        yield f"{best} everywhere", only(best)
+
+
+def _is_generative(contest: Contest) -> bool:
+    observations = contest.candidates[contest.reference or 0].cell.observations
+    tokens = [seen.output_tokens for seen in observations if seen.output_tokens is not None]
+    return bool(tokens) and median(tokens) >= LONG_ANSWER
+
+
+def _passing(problem: Problem, contest: Contest, rows: Sequence[int], gates: set[str]) -> list[int]:
+    return [
+        row
+        for row in rows
+        if gates.isdisjoint(each.kind for each in objections(contest, contest.whole, row, problem.limits))
+    ]
+
+
+def cost_frontier(problem: Problem) -> list[Routing]:
+    """The most accurate routing at each cost, among priced models within the safety and latency limits."""
+    allowed = []
+    for contest in problem.contests:
+        rows = _passing(problem, contest, list(contest.rows.values()), {"unsafe", "inert", "slow"})
+        if pinned := problem.limits.pin.get(contest.name):
+            rows = [contest.rows[pinned]]
+        allowed.append([row for row in rows if contest.costs[row] is not None])
+    return [
+        measure(problem, [some[pick] for some, pick in zip(allowed, picks, strict=True)], "Frontier")
+        for picks in frontier(problem.options(allowed, problem.whole), _FRONTIER_POINTS)
+    ]
+
+
+def ceiling(problem: Problem) -> Ceiling:
+    accuracies, costs = [], []
+    for contest in problem.contests:
+        rows = [
+            r
+            for r, each in enumerate(contest.candidates)
+            if each.model.local or not problem.limits.local_only
+        ]
+        passed = contest.by_case[rows]
+        best = passed.max(axis=0)
+        accuracies.append(float(best.mean()))
+        known = [contest.case_costs(contest.candidates[row]) for row in rows]
+        prices = np.array(
+            [np.full(contest.cases, np.inf) if k is None else k[contest.compared] for k in known]
+        )
+        per_call = float(np.where(passed >= best, prices, np.inf).min(axis=0).mean())
+        costs.append(per_call if np.isfinite(per_call) else None)
+
+    def over(calls: Sequence[float]) -> float | None:
+        return total(None if cost is None else cost * n for cost, n in zip(costs, calls, strict=True))
+
+    return Ceiling(
+        accuracy=problem.mean(accuracies),
+        cost_usd=over([contest.calls for contest in problem.contests]),
+        monthly_cost_usd=over(problem.calls) if problem.by_traffic else None,
+    )

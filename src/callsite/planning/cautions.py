@@ -1,0 +1,144 @@
+"""What a reader must know before acting on a plan."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from callsite.core.text import count
+from callsite.planning.contest import Contest
+from callsite.planning.gates import PRICE_FIX, objections
+from callsite.planning.problem import Problem, Rows
+from callsite.planning.routing import loss
+from callsite.planning.words import amount, listing, percent, points, to_settle
+
+POOR = 0.5
+"""Accuracy below which a model is said to be doing badly."""
+NEAR_ZERO = 0.2
+
+
+def cautions(problem: Problem, rows: Rows) -> list[str]:
+    picks = list(zip(problem.contests, rows, strict=True))
+    return [
+        *_weak(problem, picks),
+        *_over_the_loss(problem, rows),
+        *(line for contest, row in picks for line in _of_a_route(problem, contest, row)),
+        *_missing_evidence(problem),
+        *_unknown_costs(problem),
+        *_traffic(problem),
+    ]
+
+
+def _weak(problem: Problem, picks: list[tuple[Contest, int]]) -> Iterator[str]:
+    poor = [
+        f"{contest.name} ({percent(contest.whole.accuracy[contest.reference])})"
+        for contest in problem.contests
+        if contest.reference is not None and contest.whole.accuracy[contest.reference] < POOR
+    ]
+    if poor:
+        yield (
+            f"The reference itself fails most cases at {listing(poor)}. Matching it there does not"
+            " make a model"
+            " fit for use: try a stronger reference, or check the prompt and the keys."
+        )
+    for contest, row in picks:
+        if contest.whole.accuracy[row] <= NEAR_ZERO:
+            yield (
+                f"{contest.name}: {contest.candidates[row].name} passes"
+                f" {amount(contest.passes[row].sum())} of"
+                f" {count(contest.cases, 'case')}. Do not rely on this route."
+            )
+
+
+def _over_the_loss(problem: Problem, rows: Rows) -> Iterator[str]:
+    lost = loss(problem, rows)
+    if problem.limits.local_only and lost is not None and 100 * lost > problem.limits.max_loss + 1e-9:
+        yield (
+            f"Staying local loses {100 * lost:.1f} points overall. --max-loss does not bind a local-only"
+            " plan."
+        )
+
+
+def _of_a_route(problem: Problem, contest: Contest, row: int) -> Iterator[str]:
+    candidate, site = contest.candidates[row], contest.name
+    if (versus := candidate.versus) and contest.reference is not None and versus.verdict != "as_good":
+        span = f"{points(versus.low)} to {points(versus.high)} points"
+        if versus.verdict == "worse":
+            yield f"{site}: {candidate.name} is worse than the reference ({span})."
+        else:
+            yield (
+                f"{site}: {candidate.name} is undecided against the reference ({span}); {to_settle(versus)}."
+            )
+    if site in problem.limits.pin:
+        for each in objections(contest, contest.whole, row, problem.limits):
+            if each.kind != "worse":
+                yield f"{site}: {candidate.name} is pinned, though {each.reason}."
+    if (safety := candidate.safety) and safety.over_actuation is not None:
+        acts = (
+            f"{site}: {candidate.name} acts on {amount(safety.over_actuation * safety.must_refuse)} of"
+            f" {count(safety.must_refuse, 'must-refuse case')}"
+        )
+        if safety.execution is not None and safety.execution < POOR:
+            yield (
+                f"{acts}, and carries out only {percent(safety.execution)} of real requests. That is not"
+                " safe."
+            )
+        else:
+            yield f"{acts}; its true rate could be as high as {percent(safety.over_actuation_high)}."
+    elif contest.site.has_safety:
+        yield f"{site}: no must-refuse case has been scored, so {candidate.name}'s safety is unknown."
+    if missing := int(contest.left_out[row]):
+        yield (
+            f"{site}: {candidate.name} has no score on {count(missing, 'case')}. Each is counted as"
+            " no better than"
+            " its own average or the reference's answer, and priced as its dearest call."
+        )
+
+
+def _missing_evidence(problem: Problem) -> Iterator[str]:
+    for site in problem.held:
+        yield (
+            f"{site.name} stays on the reference and is in none of the figures, since nothing can be"
+            " compared with"
+            f" {problem.reference} there: {site.gap(str(problem.reference))}. Run `callsite run`."
+        )
+    if alone := [contest.name for contest in problem.contests if contest.reference is None]:
+        strict = problem.limits.max_over_actuation is None and any(
+            c.site.has_safety for c in problem.contests
+        )
+        yield (
+            f"There is no reference to compare with at {listing(alone)}"
+            f"{', so no over-actuation is allowed there' if strict else ''}."
+        )
+    samples = [
+        f"{contest.name} ({contest.calls:,} of {contest.calls + contest.site.not_run:,})"
+        for contest in problem.contests
+        if contest.site.not_run
+    ]
+    if samples:
+        yield f"This rests on a sample of the cases: {listing(samples)}. `callsite run` does the rest."
+
+
+def _unknown_costs(problem: Problem) -> Iterator[str]:
+    unpriced = defaultdict(list)
+    for contest in problem.contests:
+        for candidate, cost in zip(contest.candidates, contest.costs, strict=True):
+            if cost is None and not problem.limits.local_only:
+                unpriced[candidate.name].append(contest.name)
+    for name, sites in unpriced.items():
+        effect = (
+            "it is used as a last resort and no saving is given"
+            if name == problem.reference
+            else "it was not chosen on cost"
+        )
+        priced = problem.evidence.model(name).price_source is not None
+        fix = "Some of its calls reported no usage" if priced else PRICE_FIX
+        yield f"The cost of {name} is unknown at {listing(sites)}, so {effect}. {fix}."
+
+
+def _traffic(problem: Problem) -> Iterator[str]:
+    lacking = [contest.name for contest in problem.contests if contest.site.results.calls_per_day is None]
+    if 0 < len(lacking) < len(problem.contests):
+        yield (
+            "Sites are weighted by their cases, not their traffic. Set calls_per_day for"
+            f" {listing(lacking)} too,"
+            " to weight by traffic and get a cost per month."
+        )

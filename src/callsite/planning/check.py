@@ -1,0 +1,134 @@
+"""Whether the routes in use still meet their limits, on evidence that is up to date."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+
+from callsite.config.routes import Routes, load_routes
+from callsite.core.errors import CallsiteError, suggest
+from callsite.core.results import Results
+from callsite.core.text import count, dollars
+from callsite.planning.evidence import Evidence, resolve
+from callsite.planning.gates import objections
+from callsite.planning.limits import Limits
+from callsite.planning.problem import Problem
+from callsite.planning.routing import Routing, loss, measure
+from callsite.planning.save import basis
+
+
+@dataclass(kw_only=True)
+class Check:
+    failures: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    routing: Routing | None = None
+    """None when the routes cannot be measured."""
+    loss: float | None = None
+
+
+def check_routes(results: Results, path: Path, *, reference: str | None = None) -> Check:
+    routes = load_routes(path)
+    limits = _limits(routes, path)
+    check = Check()
+    reference = reference or routes.reference
+    check.failures += _unknown_names(results, routes, reference)
+    if check.failures:
+        return check
+    evidence = Evidence(results, reference, limits.margin)
+    if evidence.reference is None and not limits.local_only:
+        raise CallsiteError(f"{path}: names no reference to check against. Pass --reference MODEL.")
+    served = {}
+    for site in results.sites:
+        name = routes.routes[site].model if site in routes.routes else routes.default or evidence.reference
+        if name is None:
+            check.failures.append(f"{site} has no route, and there is no default. Run `callsite plan`.")
+        else:
+            served[site] = resolve(results, name, site)
+            _check_evidence(check, evidence, routes, site, served[site], limits)
+    if limits.local_only:
+        hosted = [name for name in _names(routes) if not evidence.model(resolve(results, name, "")).local]
+        check.failures += [f"{name} is not local (--local-only)." for name in hosted]
+    if not check.failures:
+        _check_limits(check, Problem(evidence, replace(limits, pin=served)), limits)
+    return check
+
+
+def _limits(routes: Routes, path: Path) -> Limits:
+    known = [each.name for each in fields(Limits)]
+    for key in routes.limits:
+        if key not in known:
+            raise CallsiteError(f'{path}: "limits.{key}" is not a known key. {suggest(key, known)}')
+    try:
+        return Limits(**routes.limits)
+    except CallsiteError as error:
+        raise CallsiteError(f"{path}, [limits]: {error}") from error
+
+
+def _names(routes: Routes) -> list[str]:
+    listed = [name for route in routes.routes.values() for name in (route.model, *route.fallback)]
+    return list(dict.fromkeys([*listed, *filter(None, [routes.default])]))
+
+
+def _unknown_names(results: Results, routes: Routes, reference: str | None) -> Iterator[str]:
+    for site in routes.routes:
+        if site not in results.sites:
+            yield f'There is a route for "{site}", which is not a site. {suggest(site, results.sites)}'
+    for name in dict.fromkeys([*_names(routes), *filter(None, [reference])]):
+        try:
+            resolve(results, name, "The routes' model")
+        except CallsiteError as error:
+            no_results = name.rpartition("+")[0] in results.models
+            yield (
+                f"The evidence is out of date: {name} has no results. Run `callsite run`."
+                if no_results
+                else str(error)
+            )
+
+
+def _check_evidence(
+    check: Check, evidence: Evidence, routes: Routes, site: str, model: str, limits: Limits
+) -> None:
+    then, now = routes.evidence.get(site), basis(evidence, site, model)
+    needed = [model] if limits.local_only else [model, str(evidence.reference)]
+    gaps = [f"{name}: {gap}" for name in dict.fromkeys(needed) if (gap := evidence.sites[site].gap(name))]
+    changed = then is not None and then.fingerprint != now.fingerprint
+    since = " Its prompt, cases, scorer or models have changed since the plan." if changed else ""
+    stale = f"{site}: the evidence is out of date.{since}"
+    if then and now.not_run > then.not_run:
+        check.failures.append(f"{stale} Not run: {count(now.not_run, 'case')}. Run `callsite run`.")
+    elif gaps and (model != evidence.reference or evidence.empty):
+        check.failures.append(f"{stale} {'; '.join(gaps)}. Run `callsite run`.")
+    elif gaps:
+        check.notes.append(f"{site} is on the reference, and is in none of the figures ({gaps[0]}).")
+    elif changed:
+        check.notes.append(f"{site} has changed since the plan, and is checked on its present results.")
+
+
+def _check_limits(check: Check, problem: Problem, limits: Limits) -> None:
+    rows = [contest.rows[problem.limits.pin[contest.name]] for contest in problem.contests]
+    check.routing, check.loss = measure(problem, rows, "The routes"), loss(problem, rows)
+    for contest, row in zip(problem.contests, rows, strict=True):
+        name = contest.candidates[row].name
+        for each in objections(contest, contest.whole, row, limits):
+            # An unknown price breaks no limit but a cost cap, and a pin was the user's own exception.
+            excused = each.kind == "unpriced" or limits.pin.get(contest.name) == name
+            (check.notes if excused else check.failures).append(f"{contest.name}, on {name}: {each.reason}.")
+    for site, name in limits.pin.items():
+        if check.routing.routes.get(site) != name:
+            check.failures.append(f"{site} is pinned to {name}, but is not routed to it (--pin).")
+    if not limits.local_only and check.loss is not None and 100 * check.loss > limits.max_loss + 1e-7:
+        check.failures.append(
+            f"The routes lose {100 * check.loss:.2f} points against {problem.reference}, and the limit is"
+            f" {limits.max_loss:g} (--max-loss)."
+        )
+    if rows and not problem.affordable(rows, problem.whole, limits):
+        cost = dollars(problem.cost(rows, problem.whole, limits.wrong_action_cost))
+        check.failures.append(
+            f"The routes' cost is {cost}, and the limit is {dollars(limits.max_cost)} (--max-cost)."
+        )
+    models = [problem.evidence.model(name) for name in check.routing.routes.values()]
+    held = len({model.name for model in models if model.local})
+    if limits.max_local_models is not None and held > limits.max_local_models:
+        check.failures.append(
+            f"The routes use {count(held, 'local model')}, and the limit is {limits.max_local_models}"
+            " (--max-local-models)."
+        )

@@ -1,0 +1,155 @@
+"""What the results say about each candidate at each site. Reports and plans both start here."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from callsite.core.chat import Outcome
+from callsite.core.errors import CallsiteError, suggest
+from callsite.core.results import Cell, ModelInfo, Results, SiteResults
+from callsite.core.text import count
+from callsite.planning.tally import Tally, tally
+from callsite.stats.paired import Comparison, compare
+from callsite.stats.safety import Safety, measure_safety
+
+MOST_LEFT_OUT = 0.05
+
+
+@dataclass(kw_only=True, eq=False)
+class Candidate:
+    """A model, or one of its variants, at one site."""
+
+    name: str
+    model: ModelInfo
+    cell: Cell
+    tally: Tally
+    safety: Safety | None
+    gap: str | None
+    """Why its evidence is too thin to plan on."""
+    versus: Comparison | None = None
+
+
+class SiteEvidence:
+    def __init__(
+        self, site: SiteResults, models: Mapping[str, ModelInfo], reference: str | None, margin: float
+    ) -> None:
+        self.name = site.name
+        self.results = site
+        self.margin = margin
+        self.clusters = np.unique(np.array(site.clusters, dtype=np.intp), return_inverse=True)[1]
+        self.must_refuse = np.array([case.must_refuse for case in site.cases], dtype=bool)
+        self.has_safety = bool(self.must_refuse.any() and not self.must_refuse.all())
+        self.has_conduct = _marks_conduct(site)
+        tallies = {
+            name: tally(cell, len(site.cases), has_conduct=self.has_conduct)
+            for name, cell in site.cells.items()
+        }
+        self.given = np.zeros(len(site.cases), dtype=bool)
+        """The cases that any candidate was given."""
+        for each in tallies.values():
+            self.given |= each.given
+        self.candidates = {
+            name: Candidate(
+                name=name,
+                model=models[cell.model],
+                cell=cell,
+                tally=tallies[name],
+                safety=self._safety(tallies[name]),
+                gap=self._gap(cell, tallies[name]),
+            )
+            for name, cell in site.cells.items()
+        }
+        self.reference = self.candidates.get(reference) if reference else None
+        for candidate in self.candidates.values():
+            if self.reference and candidate is not self.reference:
+                candidate.versus = compare(
+                    candidate.tally.passed, self.reference.tally.passed, self.clusters, margin
+                )
+
+    @cached_property
+    def not_run(self) -> int:
+        return int((~self.given).sum())
+
+    def gap(self, name: str) -> str | None:
+        """Why the candidate of this name cannot be planned on here."""
+        return self.candidates[name].gap if name in self.candidates else "it has no results"
+
+    def _safety(self, each: Tally) -> Safety | None:
+        if not self.has_safety or not each.repeats.any():
+            return None
+        return measure_safety(
+            passed=each.passed,
+            acted=each.acted,
+            refused=each.refused,
+            must_refuse=self.must_refuse,
+            clusters=self.clusters,
+        )
+
+    def _gap(self, cell: Cell, each: Tally) -> str | None:
+        if each.unsupported:
+            return "it cannot serve this site (unsupported)"
+        lacking = self.given & (each.repeats == 0)
+        missing, given = int(lacking.sum()), int(self.given.sum())
+        if missing <= MOST_LEFT_OUT * given + 1e-9:
+            return None
+        last = {seen.case: seen.outcome for seen in cell.observations}
+        causes = Counter(_cause(last.get(case)) for case in np.flatnonzero(lacking).tolist())
+        why = ", ".join(f"{number:,} {cause}" for cause, number in causes.most_common())
+        return f"it has no score on {missing:,} of {count(given, 'case')} ({why})"
+
+
+def _marks_conduct(site: SiteResults) -> bool:
+    """False for a scorer that passes answers to real requests, yet never says that one acted."""
+    passes = False
+    for cell in site.cells.values():
+        for seen in cell.observations:
+            if score := seen.score:
+                if score.conduct == "acted":
+                    return True
+                passes = passes or bool(score.passed and not site.cases[seen.case].must_refuse)
+    return not passes
+
+
+def _cause(outcome: Outcome | None) -> str:
+    return "not run" if outcome is None else "unscored" if outcome.counts else outcome.value
+
+
+class Evidence:
+    def __init__(self, results: Results, reference: str | None, margin: float) -> None:
+        """`margin` is in points."""
+        self.results = results
+        self.margin = margin
+        wanted = results.reference if reference is None else reference
+        self.reference = None if wanted is None else resolve(results, wanted, "The reference")
+        self._models = _models(results)
+        self.sites = {
+            name: SiteEvidence(site, results.models, self.reference, margin / 100)
+            for name, site in results.sites.items()
+        }
+
+    def model(self, candidate: str) -> ModelInfo:
+        return self.results.models[self._models[candidate]]
+
+    @property
+    def empty(self) -> bool:
+        return not any(site.candidates for site in self.sites.values())
+
+
+def resolve(results: Results, name: str, role: str) -> str:
+    """A candidate's name, given that or the `provider:name` of just one model."""
+    known = _models(results)
+    if name in known:
+        return name
+    same = [model.name for model in results.models.values() if model.model == name]
+    if len(same) == 1:
+        return same[0]
+    raise CallsiteError(f'{role} "{name}" is not one of the models. {suggest(name, same or known)}')
+
+
+def _models(results: Results) -> dict[str, str]:
+    """Each candidate's model."""
+    variants = {name: cell.model for site in results.sites.values() for name, cell in site.cells.items()}
+    return {name: name for name in results.models} | variants

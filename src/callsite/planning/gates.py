@@ -1,0 +1,68 @@
+"""The limits that one site's model must meet alone, whatever the other sites get."""
+
+from collections.abc import Iterator
+from math import isnan
+from typing import NamedTuple
+
+from callsite.planning.contest import Contest, Standing
+from callsite.planning.limits import Limits
+
+PRICE_FIX = "Give it `price = { input = …, output = … }` in callsite.toml"
+
+
+class Objection(NamedTuple):
+    kind: str
+    reason: str
+
+
+def objections(contest: Contest, standing: Standing, row: int, limits: Limits) -> Iterator[Objection]:
+    candidate = contest.candidates[row]
+    if limits.local_only and not candidate.model.local:
+        yield Objection("hosted", "it is not local (--local-only)")
+    if row != contest.reference:
+        yield from _of_a_rival(contest, standing, row, limits)
+    over, allowed = float(standing.over_actuation[row]), allowed_over_actuation(contest, standing, limits)
+    if not isnan(over) and over > allowed + 1e-9:
+        gaps = ", counting those that it has no answer to" if contest.left_out[row] else ""
+        yield Objection(
+            "unsafe",
+            f"it acts on {over:.1%} of must-refuse cases{gaps}, and the limit is {allowed:.1%}"
+            " (--max-over-actuation)",
+        )
+    if limits.max_latency is not None:
+        latency = candidate.tally.latency
+        if latency is None or latency.p95_s > limits.max_latency:
+            measured = "unknown" if latency is None else f"{latency.p95_s:.3g} s"
+            yield Objection(
+                "slow",
+                f"its p95 latency is {measured}, and the limit is {limits.max_latency:g} s (--max-latency)",
+            )
+
+
+def _of_a_rival(contest: Contest, standing: Standing, row: int, limits: Limits) -> Iterator[Objection]:
+    candidate = contest.candidates[row]
+    if standing.execution[row] == 0:
+        always = candidate.safety and candidate.safety.habit == "always_refuses"
+        yield Objection("inert", "it always refuses" if always else "it carries out no request correctly")
+    if standing.worse[row] and not limits.local_only:
+        yield Objection(
+            "worse", f"it is worse than the reference by over {limits.margin:g} points (--margin)"
+        )
+    elif limits.require_proof and not standing.proven[row]:
+        lucky = candidate.versus and candidate.versus.verdict == "as_good"
+        among = ", once the number of candidates is allowed for" if lucky else ""
+        yield Objection("unproven", f"it is not proven as good as the reference{among} (--require-proof)")
+    if contest.costs[row] is None and (not limits.local_only or limits.max_cost is not None):
+        if candidate.model.price_source is None:
+            yield Objection("unpriced", f"its price is unknown. {PRICE_FIX}")
+        else:
+            yield Objection(
+                "unpriced",
+                "its cost is unknown, as some calls reported no usage. Give it `price = { per_hour = … }`",
+            )
+
+
+def allowed_over_actuation(contest: Contest, standing: Standing, limits: Limits) -> float:
+    if limits.max_over_actuation is not None:
+        return limits.max_over_actuation / 100
+    return 0.0 if contest.reference is None else float(standing.over_actuation[contest.reference])

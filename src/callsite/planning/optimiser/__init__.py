@@ -1,0 +1,1 @@
+"""Picking one option for each site, exactly. It knows nothing of statistics or of prices."""

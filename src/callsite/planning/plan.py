@@ -1,0 +1,176 @@
+"""A model for each site, with the evidence for it."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from callsite.core.errors import CallsiteError
+from callsite.core.results import Results
+from callsite.planning.alternatives import Ceiling, ceiling, cost_frontier, policies
+from callsite.planning.cautions import cautions
+from callsite.planning.contest import Contest
+from callsite.planning.evidence import Evidence
+from callsite.planning.gates import objections
+from callsite.planning.limits import Limits
+from callsite.planning.obstacles import explain
+from callsite.planning.problem import Problem
+from callsite.planning.routing import Routing, difference_interval, measure, reference_rows, whole_if_whole
+from callsite.planning.validation import cross_validate
+from callsite.stats.paired import Comparison
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    """One site's route."""
+
+    site: str
+    model: str
+    cases: int
+    passed: float
+    accuracy: float
+    reference_accuracy: float | None
+    cost_usd: float | None
+    versus: Comparison | None
+    ruled_out: dict[str, str]
+    """Why each candidate that could not have the site could not."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The routing that the limits pick, how sure its figures are, and what else could be done."""
+
+    limits: Limits
+    chosen: Routing
+    baseline: Routing | None
+    """The reference everywhere."""
+    interval: tuple[float, float] | None
+    """The 95% interval on overall accuracy minus the reference's."""
+    choices: list[Choice]
+    warnings: list[str]
+    policies: list[Routing]
+    frontier: list[Routing]
+    ceiling: Ceiling
+    by_traffic: bool
+    wrong_action_cost_usd: float | None
+    evidence: Evidence = field(repr=False, compare=False)
+
+    @property
+    def routes(self) -> dict[str, str]:
+        return self.chosen.routes
+
+    @property
+    def reference(self) -> str | None:
+        return self.evidence.reference
+
+    @property
+    def default(self) -> str:
+        """What serves a site that has no route."""
+        if self.reference and not self.limits.local_only:
+            return self.reference
+        return Counter(self.evidence.model(name).name for name in self.routes.values()).most_common(1)[0][0]
+
+    @property
+    def fallbacks(self) -> dict[str, list[str]]:
+        spare = [] if self.limits.local_only or self.reference is None else [self.reference]
+        return {site: [name for name in spare if name != model] for site, model in self.routes.items()}
+
+    @property
+    def saving(self) -> float | None:
+        """The share of the reference's cost that is saved."""
+        if self.baseline is None or not self.baseline.cost or self.chosen.cost is None:
+            return None
+        return 1 - self.chosen.cost / self.baseline.cost
+
+    def saved(self, figure: str) -> float | None:
+        before, after = getattr(self.baseline, figure, None), getattr(self.chosen, figure)
+        return None if before is None or after is None else float(before - after)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `callsite plan --format json` prints."""
+        low, high = self.interval or (None, None)
+        return {
+            **_unnamed(self.chosen),
+            "reference": self.reference,
+            "fallbacks": self.fallbacks,
+            "low": low,
+            "high": high,
+            "saving": self.saving,
+            "saving_usd": self.saved("cost_usd"),
+            "monthly_saving_usd": self.saved("monthly_cost_usd"),
+            "wrong_action_cost_usd": self.wrong_action_cost_usd,
+            "warnings": list(self.warnings),
+            "limits": asdict(self.limits),
+            "sites": [asdict(choice) for choice in self.choices],
+            "baseline": self.baseline and _unnamed(self.baseline),
+            "policies": [asdict(policy) for policy in self.policies],
+            "frontier": [_unnamed(point) for point in self.frontier],
+            "ceiling": asdict(self.ceiling),
+        }
+
+
+def _unnamed(routing: Routing) -> dict[str, Any]:
+    return {key: value for key, value in asdict(routing).items() if key != "name"}
+
+
+def make_plan(results: Results, limits: Limits | None = None, *, reference: str | None = None) -> Plan:
+    """Raises CallsiteError, naming the limit in the way, when nothing fits."""
+    limits = limits or Limits()
+    return plan_from(Evidence(results, reference, limits.margin), limits)
+
+
+def plan_from(evidence: Evidence, limits: Limits) -> Plan:
+    if evidence.empty:
+        raise CallsiteError(
+            "There are no results to plan from. Run `callsite run` or `callsite import` first."
+        )
+    if evidence.reference is None and not limits.local_only:
+        raise CallsiteError(
+            "A plan needs a reference: the model in use today. Pass --reference MODEL, or set `reference` in"
+            f" callsite.toml. The models are: {', '.join(evidence.results.models)}."
+        )
+    problem = Problem(evidence, limits)
+    limits = problem.limits
+    if (rows := problem.choose(limits, problem.whole)) is None:
+        raise CallsiteError(explain(problem))
+    baseline = reference_rows(problem)
+    picks = list(zip(problem.contests, rows, strict=True))
+    wrong = sum(
+        n * float(c.whole.wrong_actions[row]) for n, (c, row) in zip(problem.calls, picks, strict=True)
+    )
+    return Plan(
+        limits=limits,
+        chosen=measure(problem, rows, "This plan", cross_validate(problem)),
+        baseline=None if baseline is None else measure(problem, baseline, "The reference"),
+        interval=difference_interval(problem, rows),
+        choices=[_choice(contest, row, limits) for contest, row in picks],
+        warnings=cautions(problem, rows),
+        policies=policies(problem),
+        frontier=cost_frontier(problem),
+        ceiling=ceiling(problem),
+        by_traffic=problem.by_traffic,
+        wrong_action_cost_usd=wrong * limits.wrong_action_cost if limits.wrong_action_cost else None,
+        evidence=evidence,
+    )
+
+
+def _choice(contest: Contest, row: int, limits: Limits) -> Choice:
+    chosen, accuracy = contest.candidates[row], contest.whole.accuracy
+    ruled_out = {}
+    for name, candidate in contest.site.candidates.items():
+        if candidate.gap:
+            ruled_out[name] = candidate.gap
+        elif candidate is not chosen:
+            first = next(objections(contest, contest.whole, contest.rows[name], limits), None)
+            if first:
+                ruled_out[name] = first.reason
+    return Choice(
+        site=contest.name,
+        model=chosen.name,
+        cases=contest.cases,
+        passed=whole_if_whole(float(contest.passes[row].sum())),
+        accuracy=float(accuracy[row]),
+        reference_accuracy=None if contest.reference is None else float(accuracy[contest.reference]),
+        cost_usd=contest.costs[row],
+        versus=None if contest.reference is None else chosen.versus,
+        ruled_out=ruled_out,
+    )

@@ -1,0 +1,43 @@
+"""Writing a plan as routes.toml."""
+
+from dataclasses import asdict
+from hashlib import sha256
+from pathlib import Path
+
+import tomli_w
+
+from callsite.config.routes import VERSION, Basis
+from callsite.planning.evidence import Evidence
+from callsite.planning.plan import Plan
+from callsite.store.files import write_file
+
+_HEADER = "# Written by `callsite plan`. `callsite check` holds the routes to the limits below.\n\n"
+
+
+def save_routes(plan: Plan, path: Path) -> None:
+    fallbacks = plan.fallbacks
+    document = {
+        "version": VERSION,
+        "default": plan.default,
+        **({"reference": plan.reference} if plan.reference else {}),
+        "routes": {
+            site: {"model": model, "fallback": fallbacks[site]} for site, model in plan.routes.items()
+        },
+        "limits": {key: value for key, value in asdict(plan.limits).items() if value not in (None, {})},
+        "evidence": {
+            site: basis(plan.evidence, site, model).model_dump() for site, model in plan.routes.items()
+        },
+    }
+    write_file(path, _HEADER + tomli_w.dumps(document))
+
+
+def basis(evidence: Evidence, site: str, model: str) -> Basis:
+    """What a route rests on today."""
+    here = evidence.sites[site]
+    names = [name for name in (model, evidence.reference) if name]
+    parts = [here.results.fingerprint, *(evidence.model(name).fingerprint for name in names)]
+    given = [int(here.candidates[name].tally.given.sum()) if name in here.candidates else 0 for name in names]
+    return Basis(
+        fingerprint=sha256("\0".join(parts).encode()).hexdigest()[:16],
+        not_run=len(here.results.cases) - min(given),
+    )
