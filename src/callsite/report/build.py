@@ -1,0 +1,91 @@
+"""A report: the figures per site and model, what stands out, and the plan that follows."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from callsite.core.errors import CallsiteError
+from callsite.core.results import Results
+from callsite.planning.evidence import Evidence
+from callsite.planning.limits import Limits
+from callsite.planning.plan import Plan, plan_from
+from callsite.report import recommendation, tables
+from callsite.report.document import Block, Bullets, Heading, Paragraph, as_json, check_format
+from callsite.report.figures import Figures
+from callsite.report.findings import findings
+from callsite.report.formats import latex, markdown, spreadsheet, terminal
+
+
+class Report:
+    """Results per site and model. `str()` gives the tables, `to_dict()` the JSON, `render()` any format."""
+
+    def __init__(self, figures: Figures, plan: Plan | None, no_plan: str = "") -> None:
+        self._figures = figures
+        self._plan = plan
+        self._no_plan = no_plan
+        self._findings = findings(figures, plan)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `callsite report --format json` prints."""
+        return {
+            "reference": self._figures.reference,
+            "margin": self._figures.evidence.margin / 100,
+            "cells": [asdict(cell) for cell in self._figures.cells],
+            "models": [asdict(overall) for overall in self._figures.overall],
+            "findings": [asdict(finding) for finding in self._findings],
+            "plan": self._plan and self._plan.to_dict(),
+            "live": [],
+        }
+
+    def render(self, format: str = "table", *, width: int = 80) -> str:
+        """As table, json, markdown, csv, latex or html. `width` is for the table."""
+        match check_format(format):
+            case "json":
+                return as_json(self.to_dict())
+            case "csv":
+                cells = [{**asdict(cell), "groups": {}} for cell in self._figures.cells]
+                return spreadsheet.render(cells, ["site", "model", "cases", "passed", "accuracy"])
+            case "html":
+                from callsite.report.page.render import render_page
+
+                return render_page(self._figures, self._plan, self._no_plan, self._findings)
+            case "markdown":
+                return markdown.render([*self._conclusions(), *self._overview(), *self._sites()])
+            case "latex":
+                return latex.render([*self._overview(), *self._sites(), *self._conclusions()])
+        # A terminal is left showing the end, so the conclusions go there.
+        return terminal.render([*self._sites(), *self._overview(), *self._conclusions()], width)
+
+    def __str__(self) -> str:
+        return self.render()
+
+    def _sites(self) -> Iterator[Block]:
+        for name in self._figures.sites:
+            yield from tables.site_section(self._figures, name)
+
+    def _overview(self) -> Iterator[Block]:
+        if self._figures.cells:
+            yield Heading("All sites")
+            yield from tables.overview(self._figures)
+        if self._plan:
+            yield from recommendation.alternatives(self._plan)
+
+    def _conclusions(self) -> Iterator[Block]:
+        yield Heading("Recommendation")
+        if self._plan:
+            yield from recommendation.summary(self._plan)
+        else:
+            yield Paragraph(self._no_plan)
+        if self._findings:
+            yield Heading("What stands out")
+            yield Bullets([f"{finding.title} {finding.detail}" for finding in self._findings])
+
+
+def build_report(results: Results, *, reference: str | None = None, margin: float = 5.0) -> Report:
+    """`margin` is in points. The report's plan has the default limits."""
+    limits = Limits(margin=margin)
+    figures = Figures(Evidence(results, reference, margin))
+    try:
+        return Report(figures, plan_from(figures.evidence, limits))
+    except CallsiteError as error:
+        return Report(figures, None, str(error))

@@ -1,0 +1,1 @@
+"""One file a format. Each keeps text from users and models as text."""

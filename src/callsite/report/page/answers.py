@@ -1,0 +1,99 @@
+"""The cases and answers that the page's list is filtered from."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from callsite.core.chat import Reply
+from callsite.core.results import Observation
+from callsite.core.text import as_text, printable
+from callsite.planning.evidence import SiteEvidence
+from callsite.report.figures import Figures
+
+MOST_ANSWERS = 20_000
+MOST_CHARACTERS = 12_000_000
+"""With more of either, the page would be too heavy to send or to open."""
+
+
+def browse(figures: Figures) -> dict[str, Any]:
+    sites = [site for site in figures.evidence.sites.values() if site.candidates]
+    sites_left, room = len(sites), MOST_ANSWERS
+    shown = {}
+    # Small sites go first, so that the room they do not need passes to the large ones.
+    for site in sorted(sites, key=lambda site: int(site.given.sum()) * len(site.candidates)):
+        shown[site.name] = _answers(site, max(1, room // sites_left // len(site.candidates)))
+        room, sites_left = room - len(shown[site.name]) * len(site.candidates), sites_left - 1
+    picked = [
+        seen for cases in shown.values() for case in cases.values() for some in case.values() for seen in some
+    ]
+    replies = figures.evidence.results.replies([seen.trial for seen in picked])
+    limit = min(20_000, MOST_CHARACTERS // max(1, len(picked)))
+
+    def text(value: Any) -> str:
+        whole = "" if value is None else as_text(value)
+        more = (
+            f"\n… and {len(whole) - limit:,} more characters: see `callsite show`"
+            if len(whole) > limit
+            else ""
+        )
+        return printable(whole[:limit]) + more
+
+    cases = []
+    for site in sites:
+        for index, by_model in shown[site.name].items():
+            case = site.results.cases[index]
+            answers = [
+                {
+                    "model": model,
+                    "repeat": seen.repeat,
+                    "passed": seen.score and seen.score.passed,
+                    "acted": bool(seen.score and seen.score.conduct == "acted"),
+                    "outcome": seen.outcome.value,
+                    "reason": text(
+                        seen.score.reason if seen.score else replies.get(seen.trial, Reply()).error
+                    ),
+                    "text": text(_said(replies.get(seen.trial, Reply()))),
+                }
+                for model in figures.models
+                for seen in by_model.get(model, ())
+            ]
+            cases.append(
+                {
+                    "site": site.name,
+                    "id": text(case.id),
+                    "group": text(case.group),
+                    "prompt": text(case.text),
+                    "expected": text(case.expected),
+                    "mustRefuse": site.has_safety and case.must_refuse,
+                    "answers": answers,
+                }
+            )
+    omitted = sum(int(site.given.sum()) for site in sites) - len(cases)
+    return {"reference": figures.reference, "models": figures.models, "cases": cases, "omitted": omitted}
+
+
+def _answers(site: SiteEvidence, most: int) -> dict[int, dict[str, list[Observation]]]:
+    """Up to `most` cases, those that models differ on first, with one repeat for each distinct result."""
+    rates = np.nan_to_num(np.array([each.tally.passed for each in site.candidates.values()]), nan=0.5)
+    given = np.flatnonzero(site.given)
+    interest = (2 * np.ptp(rates, axis=0) + 1 - rates.min(axis=0))[given]
+    chosen = np.sort(given[np.argsort(-interest, kind="stable")[:most]])
+    cases: dict[int, dict[str, list[Observation]]] = {index: defaultdict(list) for index in chosen.tolist()}
+    for name, candidate in site.candidates.items():
+        for seen in candidate.cell.observations:
+            if seen.case in cases and all(
+                _result(seen) != _result(other) for other in cases[seen.case][name]
+            ):
+                cases[seen.case][name].append(seen)
+    return cases
+
+
+def _result(seen: Observation) -> bool | None:
+    return seen.score.passed if seen.score else None
+
+
+def _said(reply: Reply) -> str:
+    return "\n".join(
+        filter(None, [reply.text, *(f"{call.name}({call.arguments})" for call in reply.tool_calls)])
+    )

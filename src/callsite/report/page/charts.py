@@ -1,0 +1,275 @@
+"""The geometry of each chart. The template draws them in plain HTML."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from callsite.core.text import dollars
+from callsite.planning.plan import Plan
+from callsite.planning.problem import DAYS_A_MONTH
+from callsite.planning.words import amount, percent, points, roughly, seconds
+from callsite.report.figures import Figures
+from callsite.report.findings import HABITS
+from callsite.report.page.scales import Axis, label_offsets, linear, logarithmic
+from callsite.report.tables import figure, verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dot:
+    x: float
+    y: float
+    name: str
+    kind: str
+    facts: Sequence[str] = ()
+    remark: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scatter:
+    x: Axis
+    y: Axis
+    dots: Sequence[Dot]
+    header: Sequence[str]
+    line: Sequence[tuple[float, float]] = ()
+    ceiling: float | None = None
+
+    @property
+    def offsets(self) -> list[tuple[int, int]]:
+        return label_offsets([(self.x.at(dot.x), self.y.at(dot.y)) for dot in self.dots])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Range:
+    name: str
+    low: float
+    mark: float
+    high: float
+    kind: str
+    text: str
+    hint: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ranges:
+    title: str
+    axis: Axis
+    rows: Sequence[Range]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tile:
+    rate: float | None
+    text: str
+    hint: str = ""
+    verdict: str = ""
+    chosen: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heat:
+    columns: Sequence[str]
+    rows: dict[str, list[Tile]] = field(default_factory=dict)
+
+
+def _tile(rate: float | None, passed: float, cases: int, verdict: str = "", chosen: bool = False) -> Tile:
+    hint = f"{amount(passed)} of {cases:,}" + (f", {verdict.replace('_', ' ')}" if verdict else "")
+    return Tile(rate=rate, text=figure(rate), hint=hint, verdict=verdict, chosen=chosen)
+
+
+_EMPTY = Tile(rate=None, text=figure(None), hint="no results")
+
+
+def heat_map(figures: Figures, plan: Plan | None) -> Heat:
+    heat = Heat(columns=[*figures.sites, "All"])
+    for overall in figures.overall:
+        tiles = heat.rows[overall.model] = []
+        for site, cells in figures.sites.items():
+            if (cell := cells.get(overall.model)) is None:
+                tiles.append(_EMPTY)
+                continue
+            chosen = plan is not None and plan.routes[site] == cell.model
+            tiles.append(
+                _tile(
+                    cell.accuracy, cell.passed, cell.cases, cell.versus.verdict if cell.versus else "", chosen
+                )
+            )
+        tiles.append(_tile(overall.accuracy, overall.passed, overall.cases))
+    return heat
+
+
+def group_heat(figures: Figures, site: str) -> Heat | None:
+    cells = figures.sites[site]
+    groups = list(dict.fromkeys(group for cell in cells.values() for group in cell.groups))
+    if not groups:
+        return None
+    sizes = {name: max(c.groups[name].cases for c in cells.values() if name in c.groups) for name in groups}
+    return Heat(
+        columns=[f"{name} ({size:,})" for name, size in sizes.items()],
+        rows={
+            model: [
+                _tile(g.accuracy, g.passed, g.cases) if (g := cell.groups.get(name)) else _EMPTY
+                for name in groups
+            ]
+            for model, cell in cells.items()
+        },
+    )
+
+
+def frontier(plan: Plan) -> Scatter | None:
+    dots = [
+        Dot(
+            x=routing.cost,
+            y=routing.accuracy,
+            name=routing.name,
+            kind="plan"
+            if routing is plan.chosen
+            else "reference"
+            if set(routing.routes.values()) == {plan.reference}
+            else "other",
+            facts=[percent(routing.accuracy), dollars(routing.cost)],
+        )
+        for routing in (plan.chosen, *plan.policies)
+        if routing.cost is not None and routing.accuracy is not None
+    ]
+    corners = [(point.cost or 0.0, point.accuracy or 0.0) for point in plan.frontier]
+    places = [*corners, *((dot.x, dot.y) for dot in dots)]
+    if not dots:
+        return None
+    x = logarithmic(
+        [cost for cost, _ in places],
+        lambda cost: f"${cost:,.0f}" if cost >= 1 else f"${cost:.12f}".rstrip("0").rstrip("."),
+    )
+    y = linear([*(rate for _, rate in places), plan.ceiling.accuracy or 0], _percent_tick)
+    # Between two routings there is nothing to buy, so the line steps.
+    line = [
+        place
+        for (cost, rate), (until, _) in pairwise([*corners, (x.high, 0.0)])
+        for place in ((cost, rate), (until, rate))
+    ]
+    return Scatter(
+        x=x, y=y, dots=dots, header=["Routing", "Accuracy", "Cost"], line=line, ceiling=plan.ceiling.accuracy
+    )
+
+
+def _percent_tick(rate: float) -> str:
+    return f"{round(100 * rate, 1):g}%"
+
+
+def _kind(figures: Figures, plan: Plan | None, site: str, model: str) -> str:
+    if plan and plan.routes[site] == model:
+        return "plan"
+    return "reference" if model == figures.reference else "other"
+
+
+def act_or_refuse(figures: Figures, plan: Plan | None, site: str) -> Scatter | None:
+    dots = [
+        Dot(
+            x=safety.execution,
+            y=1 - safety.over_actuation,
+            name=model,
+            kind=_kind(figures, plan, site, model),
+            facts=[
+                figure(rate)
+                for rate in (
+                    safety.execution,
+                    safety.over_actuation,
+                    safety.over_actuation_high,
+                    safety.joint,
+                )
+            ],
+            remark=HABITS[safety.habit] if safety.habit else "",
+        )
+        for model, cell in figures.sites[site].items()
+        if (safety := cell.safety) and safety.execution is not None and safety.over_actuation is not None
+    ]
+    axis = linear([0, 1], _percent_tick)
+    return (
+        Scatter(x=axis, y=axis, dots=dots, header=["Model (%)", "Executes", "Over-acts", "At most", "Joint"])
+        if dots
+        else None
+    )
+
+
+def intervals(figures: Figures, site: str) -> Ranges | None:
+    rows = [
+        Range(
+            name=model,
+            low=versus.low,
+            mark=versus.difference,
+            high=versus.high,
+            kind=versus.verdict,
+            text=verdict(versus),
+            hint=f"{points(versus.low)} to {points(versus.high)} points"
+            + (
+                f"; about {roughly(versus.more_cases):,} more cases would settle it"
+                if versus.more_cases
+                else ""
+            ),
+        )
+        for model, cell in figures.sites[site].items()
+        if (versus := cell.versus)
+    ]
+    if not rows:
+        return None
+    ends = [0, -1.5 * figures.evidence.margin / 100, *(end for row in rows for end in (row.low, row.high))]
+    axis = linear(ends, lambda value: points(value, 0), steps=6)
+    return Ranges(title=site, axis=axis, rows=sorted(rows, key=lambda row: -row.mark))
+
+
+def latencies(figures: Figures, plan: Plan | None, site: str) -> Ranges | None:
+    rows = [
+        Range(
+            name=model,
+            low=latency.median_s,
+            mark=latency.median_s,
+            high=latency.p95_s,
+            kind=_kind(figures, plan, site, model),
+            text=seconds(latency.median_s),
+            hint=f"median {seconds(latency.median_s)}, p95 {seconds(latency.p95_s)},"
+            f" {latency.concurrency} at once",
+        )
+        for model, cell in figures.sites[site].items()
+        if (latency := cell.latency)
+    ]
+    if not rows:
+        return None
+    axis = logarithmic([end for row in rows for end in (row.low, row.high)], lambda value: f"{value:g} s")
+    return Ranges(title=site, axis=axis, rows=sorted(rows, key=lambda row: row.mark))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spend:
+    site: str
+    kind: str
+    name: str
+    width: float
+    text: str
+
+
+def money(figures: Figures, plan: Plan | None) -> list[Spend]:
+    """Each site's cost on the reference and on the plan; with no plan, on each model."""
+    costs = []
+    for site, cells in figures.sites.items():
+        daily = figures.evidence.sites[site].results.calls_per_day
+        models = [figures.reference, plan.routes[site]] if plan else list(cells)
+        for model in dict.fromkeys(models):
+            if model and (cell := cells.get(model)) and cell.cases:
+                cost = cell.cost_usd
+                if cost is not None and plan and plan.by_traffic:
+                    cost = (
+                        None if daily is None else cost * daily * DAYS_A_MONTH / (cell.cases + cell.unscored)
+                    )
+                costs.append((site, model, cost))
+    most = max((cost or 0 for _, _, cost in costs), default=0) or 1
+    shares = figures.spend()
+    return [
+        Spend(
+            site=site,
+            kind=_kind(figures, plan, site, model),
+            name=model,
+            width=round(100 * (cost or 0) / most, 2),
+            text=dollars(cost)
+            + (f" ({shares[site]:.0%})" if model == figures.reference and site in shares else ""),
+        )
+        for site, model, cost in costs
+    ]

@@ -1,0 +1,227 @@
+"""A plan in plain sentences and a few tables."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from callsite.core.text import count, dollars
+from callsite.planning.plan import Choice, Plan
+from callsite.planning.routing import Routing
+from callsite.planning.words import amount, listing, percent, points
+from callsite.report.document import NOTHING, Block, Bullets, Paragraph, Table
+
+_FRONTIER_ROWS = 8
+
+
+def headline(plan: Plan) -> str:
+    if set(plan.routes.values()) == {plan.reference}:
+        return f"Keep every site on {plan.reference}."
+    verb = "Use" if plan.reference is None else "Move"
+    moves = [
+        f"{model} for {listing(sites)}" if verb == "Use" else f"{listing(sites)} to {model}"
+        for model, sites in by_model(plan.routes).items()
+        if model != plan.reference
+    ]
+    kept = [site for site, model in plan.routes.items() if model == plan.reference]
+    return f"{verb} {'; '.join(moves)}." + (f" Keep {listing(kept)} on {plan.reference}." if kept else "")
+
+
+def by_model(routes: dict[str, str]) -> dict[str, list[str]]:
+    sites = defaultdict(list)
+    for site, model in routes.items():
+        sites[model].append(site)
+    return dict(sites)
+
+
+def sentences(plan: Plan) -> list[str]:
+    """What follows the headline: accuracy, cost, and how far to trust them."""
+    chosen, baseline = plan.chosen, plan.baseline
+    if chosen.accuracy is None:
+        return ["There is too little evidence to compare any model with it."]
+    moved = [choice for choice in plan.choices if choice.model != plan.reference]
+    weighted = " weighted by traffic" if plan.by_traffic else ""
+    passes = (
+        f"That passes {amount(chosen.passed)} of {count(chosen.cases, 'case')}"
+        f" ({percent(chosen.accuracy)}{weighted})"
+    )
+    if not moved:
+        return [
+            f"{passes}, at a cost of {_cost(plan, chosen)}.",
+            "No cheaper routing meets the limits."
+            if not plan.limits.local_only
+            else "No local routing does better.",
+        ]
+    against = (
+        f", against {amount(baseline.passed)} ({percent(baseline.accuracy)}) for the reference"
+        if baseline
+        else ""
+    )
+    return [f"{passes}{against}.", _saving(plan), *_trust(plan, moved)]
+
+
+def _cost(plan: Plan, routing: Routing) -> str:
+    if routing.cost is None:
+        return "an unknown amount"
+    return f"{dollars(routing.cost)} {unit(plan)}"
+
+
+def unit(plan: Plan) -> str:
+    return "a month" if plan.by_traffic else "for one pass over the cases"
+
+
+def _saving(plan: Plan) -> str:
+    cost = f"It costs {_cost(plan, plan.chosen)}"
+    if plan.baseline is None or plan.chosen.cost is None:
+        return f"{cost}."
+    if plan.baseline.cost is None:
+        return f"{cost}; the reference's cost is unknown, and so is the saving."
+    saved = plan.baseline.cost - plan.chosen.cost
+    if saved == 0:
+        return f"{cost}, the same as the reference."
+    if saved < 0:
+        return f"{cost}, which is {dollars(-saved)} more than the reference."
+    return (
+        f"{cost} instead of {dollars(plan.baseline.cost)}, a saving of {dollars(saved)}"
+        f" ({percent(plan.saving)})."
+    )
+
+
+def _trust(plan: Plan, moved: list[Choice]) -> Iterator[str]:
+    if plan.chosen.cross_validated_accuracy is not None:
+        yield (
+            "On cases that it was not chosen on, it scores"
+            f" {percent(plan.chosen.cross_validated_accuracy)} (cross-validated)."
+        )
+    verdicts = defaultdict(list)
+    for choice in moved:
+        if choice.versus:
+            verdicts[choice.versus.verdict].append(choice.site)
+    margin = f"{plan.limits.margin:g} points"
+    if sites := verdicts["worse"]:
+        yield f"It is worse than the reference by over {margin} at {listing(sites)}."
+    if sites := verdicts["undecided"]:
+        yield f"It is not proven: there are too few cases to rule out a loss of {margin} at {listing(sites)}."
+    if sites := verdicts["as_good"]:
+        yield f"It is as good as the reference, to within {margin}, at {listing(sites)}."
+
+
+def summary(plan: Plan) -> Iterator[Block]:
+    yield Paragraph(" ".join([headline(plan), *sentences(plan)]))
+    yield routes_table(plan)
+    yield Paragraph(limits_sentence(plan))
+    yield Bullets(plan.warnings)
+
+
+def routes_table(plan: Plan) -> Table:
+    choices = {choice.site: choice for choice in plan.choices}
+    rows = []
+    for site, model in plan.routes.items():
+        if (choice := choices.get(site)) is None:
+            rows.append([site, model, NOTHING, NOTHING, NOTHING, "no evidence"])
+            continue
+        before = NOTHING if choice.reference_accuracy is None else percent(choice.reference_accuracy)
+        verdict = (
+            choice.versus.verdict.replace("_", " ")
+            if choice.versus
+            else "stays"
+            if model == plan.reference
+            else NOTHING
+        )
+        rows.append([site, model, percent(choice.accuracy), before, dollars(choice.cost_usd), verdict])
+    return Table(
+        "Routes", ["Site", "Model", "Accuracy", "Reference", "Cost", "Verdict"], rows, words=(0, 1, 5)
+    )
+
+
+def limits_sentence(plan: Plan) -> str:
+    limits = plan.limits
+    over = "no more over-actuation than the reference"
+    if limits.max_over_actuation is not None or plan.reference is None:
+        over = f"at most {limits.max_over_actuation or 0:g}% over-actuation"
+    terms = [
+        (limits.require_proof, "every move proven as good"),
+        (not limits.local_only and not limits.require_proof, "no site worse"),
+        (any(site.has_safety for site in plan.evidence.sites.values()), over),
+        (limits.max_cost is not None, f"a cost of at most {dollars(limits.max_cost)} {unit(plan)}"),
+        (limits.max_latency is not None, f"a p95 latency of at most {limits.max_latency or 0:g} s"),
+        (
+            limits.max_local_models is not None,
+            f"at most {count(limits.max_local_models or 0, 'local model')}",
+        ),
+        *((True, f"{site} pinned to {model}") for site, model in limits.pin.items()),
+    ]
+    goal = (
+        "most accurate local routing"
+        if limits.local_only
+        else f"cheapest routing within {limits.max_loss:g} points of the reference"
+    )
+    held = [text for applies, text in terms if applies]
+    text = f"This is the {goal}{f', with {listing(held)}' if held else ''}."
+    if plan.wrong_action_cost_usd is not None:
+        text += (
+            f" At {dollars(limits.wrong_action_cost)} each, its wrong actions add"
+            f" {dollars(plan.wrong_action_cost_usd)} {unit(plan)}."
+        )
+    if plan.interval and plan.interval != (0, 0):
+        low, high = map(points, plan.interval)
+        text += f" Overall, it differs from the reference by {low} to {high} points (95% interval)."
+    return text
+
+
+def alternatives(plan: Plan) -> Iterator[Block]:
+    if plan.chosen.accuracy is None:
+        return
+    acts = plan.chosen.over_actuation is not None
+    yield Table(
+        f"Other routings, with their cost {unit(plan)}. Held out is the accuracy on cases left out of"
+        " the choice" + ("; over is over-actuation." if acts else "."),
+        ["Routing", "Passed", "Accuracy", "Held out", "Cost", *["Over"] * acts],
+        [
+            [
+                routing.name,
+                amount(routing.passed),
+                percent(routing.accuracy),
+                NOTHING
+                if routing.cross_validated_accuracy is None
+                else percent(routing.cross_validated_accuracy),
+                dollars(routing.cost),
+                *[percent(routing.over_actuation)] * acts,
+            ]
+            for routing in (plan.chosen, *plan.policies)
+        ],
+    )
+    yield _frontier(plan)
+    cost = plan.ceiling.monthly_cost_usd if plan.by_traffic else plan.ceiling.cost_usd
+    price = "" if cost is None else f" for {dollars(cost)}"
+    yield Paragraph(
+        "The ceiling: a router that always knew the cheapest model to pass each case would reach"
+        f" {percent(plan.ceiling.accuracy)}{price}."
+    )
+
+
+def _frontier(plan: Plan) -> Table:
+    last, most = len(plan.frontier) - 1, _FRONTIER_ROWS
+    shown = sorted({round(step * last / (most - 1)) for step in range(most)}) if plan.frontier else []
+    rows, before = [], dict[str, str]()
+    for point in (plan.frontier[index] for index in shown):
+        changes = by_model({site: model for site, model in point.routes.items() if before.get(site) != model})
+        text = "; ".join(f"{listing(sites)} on {model}" for model, sites in changes.items())
+        worse = f" (worse at {listing(point.worse_sites)})" if point.worse_sites else ""
+        rows.append([dollars(point.cost), percent(point.accuracy), text + worse])
+        before = point.routes
+    return Table(
+        "The frontier: the most accuracy that each cost buys, within the safety limit",
+        ["Cost", "Accuracy", "Change from the row above"],
+        rows,
+        words=(2,),
+    )
+
+
+def ruled_out(plan: Plan) -> list[str]:
+    found = []
+    for choice in plan.choices:
+        for reason, models in by_model(choice.ruled_out).items():
+            if len(models) > 1:
+                reason = re.sub(r"^it(s?) ", lambda it: "each one's " if it[1] else "each ", reason)
+            found.append(f"{choice.site}: not {listing(models, 'or')}, as {reason}.")
+    return found

@@ -1,0 +1,95 @@
+from dataclasses import replace
+
+import pytest
+
+from callsite.config.routes import load_routes
+from callsite.core.errors import CallsiteError
+from callsite.planning.check import check_routes
+from callsite.planning.limits import Limits
+from callsite.planning.plan import make_plan
+from callsite.planning.save import save_routes
+from callsite.report.check_text import render_check
+from tests.planning.matrix import cell, results, site
+
+ALL = "A" * 80 + "R" * 20
+BY_HAND = 'default = "big"\n\n[routes.a]\nmodel = "small+short"\nfallback = ["big"]\n'
+
+
+def project(small=ALL, big=ALL, latency=1, cost=0.0, **settings):
+    cells = [cell("big", big, 1)] * bool(big) + [cell("small+short", small, cost, latency)] * bool(small)
+    return results(site("a", *cells, **{"cases": 100, "must_refuse": 20} | settings))
+
+
+@pytest.fixture
+def path(tmp_path):
+    path = tmp_path / "routes.toml"
+    save_routes(make_plan(project(), Limits(max_latency=2, max_cost=5)), path)
+    return path
+
+
+def test_a_saved_plan_reads_back_and_passes(path):
+    routes = load_routes(path)
+    assert (routes.version, routes.default, routes.reference) == (1, "big", "big")
+    assert (routes.routes["a"].model, routes.routes["a"].fallback) == ("small+short", ["big"])
+    assert Limits(**routes.limits) == Limits(max_latency=2, max_cost=5)
+    assert render_check(check_routes(project(), path)).startswith("## callsite check: passed")
+
+
+def test_a_local_plan_serves_nothing_from_a_hosted_model(path):
+    save_routes(make_plan(project("a" * 40 + ALL[40:]), Limits(local_only=True)), path)
+    routes = load_routes(path)
+    assert (routes.default, routes.routes["a"].fallback) == ("small", [])
+    assert not check_routes(project("a" * 40 + ALL[40:]), path).failures
+    path.write_text(path.read_text().replace("fallback = []", 'fallback = ["big"]'))
+    assert check_routes(project(), path).failures == ["big is not local (--local-only)."]
+
+
+@pytest.mark.parametrize(
+    ("now", "failure"),
+    [
+        (project("aaa" + ALL[3:]), "lose 3.00 points against big, and the limit is 2"),
+        (project(ALL[:-1] + "a"), "acts on 5.0% of must-refuse cases"),
+        (project(latency=3), "--max-latency"),
+        (project(cost=0.1), "cost is $10.00, and the limit is $5.00"),
+        (project(cost=None), "cost is unknown, and the limit is $5.00"),
+        (project("u" * 10 + ALL[10:]), "out of date"),
+        (project(big="", fingerprint="new"), "out of date. Its prompt, cases, scorer or models have changed"),
+        (project(cases=101, must_refuse=21, fingerprint="new"), "Not run: 1 case"),
+        (project(small=""), "small+short"),
+        (replace(project(), sites={}), 'route for "a", which is not a site'),
+    ],
+)
+def test_check_fails_and_says_why(path, now, failure):
+    assert failure in " ".join(check_routes(now, path).failures)
+
+
+def test_a_change_that_was_measured_again_passes_with_a_note(path):
+    check = check_routes(project(fingerprint="new"), path)
+    assert not check.failures
+    assert "changed since the plan" in check.notes[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_routes_written_by_hand_are_held_to_the_default_limits(path, encoding):
+    path.write_text(BY_HAND, encoding=encoding, newline="\r\n")
+    assert not check_routes(project(), path).failures
+    assert check_routes(project("aaa" + ALL[3:]), path).failures
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (BY_HAND.replace("model", "modle"), '"routes.a.modle" is not a known key. Did you mean "model"'),
+        (BY_HAND.replace('["big"]', '"big"'), '"routes.a.fallback"'),
+        ('[routes]\na = "small"', r"Write it as \[routes.a\]"),
+        ("version = 2\nnovelty = 1", "Upgrade callsite"),
+        ("default = ", "not valid TOML"),
+        ("", 'no "default"'),
+        (BY_HAND + "[limits]\nmax_los = 1", 'Did you mean "max_loss"'),
+        (BY_HAND + '[limits]\nmax_loss = "1"', r"\[limits\]: --max-loss"),
+    ],
+)
+def test_a_broken_file_is_refused_with_its_cause(path, text, message):
+    path.write_text(text)
+    with pytest.raises(CallsiteError, match=f"routes.toml.*{message}"):
+        check_routes(project(), path)
