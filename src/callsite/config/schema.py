@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from callsite.config.gateway import GatewaySection
 from callsite.config.toml import Section
 from callsite.core.errors import suggest
 from callsite.core.model import Model, Price
@@ -173,6 +174,7 @@ class Config(Section):
     models: dict[Name, ModelSection] = {}  # noqa: RUF012
     sites: dict[Name, SiteSection] = {}  # noqa: RUF012
     packs: dict[str, PackSection] = {}  # noqa: RUF012
+    gateway: GatewaySection = Field(default_factory=GatewaySection)
 
     @model_validator(mode="after")
     def _knows_reference(self) -> Self:

@@ -1,0 +1,77 @@
+"""A request to `/v1/messages`. A block with no OpenAI spelling is kept as it is, for the provider to refuse."""
+
+import json
+from typing import Any
+
+from callsite.core.chat import Json, Request
+from callsite.gateway.requests.openai import checked_messages
+
+# Signed for the model that wrote them, and of no use to another.
+THINKING_BLOCKS = ("thinking", "redacted_thinking")
+
+
+def read_request(body: Json) -> Request:
+    messages = [{"role": "system", "content": _content(body["system"])}] if body.get("system") else []
+    for turn in checked_messages(body):
+        messages += _messages(turn)
+    wanted = (body.get("output_config") or {}).get("format") or body.get("output_format") or {}
+    return Request(
+        messages=messages,
+        tools=[_tool(tool) for tool in body.get("tools") or ()] or None,
+        max_tokens=body.get("max_tokens"),
+        json_schema=wanted.get("schema"),
+    )
+
+
+def _messages(turn: Json) -> list[Json]:
+    if isinstance(turn["content"], str):
+        return [{"role": turn["role"], "content": turn["content"]}]
+    results, calls, rest = [], [], []
+    for block in turn["content"]:
+        if block["type"] == "tool_result":
+            result, attachments = _result(block)
+            results.append(result)
+            rest += attachments
+        elif block["type"] == "tool_use":
+            function = {"name": block["name"], "arguments": json.dumps(block["input"], ensure_ascii=False)}
+            calls.append({"id": block["id"], "type": "function", "function": function})
+        elif block["type"] not in THINKING_BLOCKS:
+            rest.append(block)
+    if calls:
+        return [*results, {"role": turn["role"], "content": _content(rest) or None, "tool_calls": calls}]
+    return [*results, {"role": turn["role"], "content": _content(rest)}] if rest else results
+
+
+def _result(block: Json) -> tuple[Json, list[Json]]:
+    """The tool message, and the images and such that it cannot hold, which follow in a user message."""
+    content = block.get("content") or ""
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    text = _content([each for each in blocks if each["type"] == "text"])
+    said = f"Error: {text}" if block.get("is_error") else text
+    message = {"role": "tool", "tool_call_id": block["tool_use_id"], "content": said}
+    return message, [each for each in blocks if each["type"] != "text"]
+
+
+def _content(blocks: Any) -> Any:
+    if isinstance(blocks, str):
+        return blocks
+    if all(block["type"] == "text" for block in blocks):
+        return "\n\n".join(block["text"] for block in blocks)
+    return [_part(block) for block in blocks]
+
+
+def _part(block: Json) -> Json:
+    if block["type"] == "text":
+        return {"type": "text", "text": block["text"]}
+    if block["type"] != "image" or block["source"]["type"] not in ("base64", "url"):
+        return block
+    source = block["source"]
+    url = source["url"] if source["type"] == "url" else f"data:{source['media_type']};base64,{source['data']}"
+    return {"type": "image_url", "image_url": {"url": url}}
+
+
+def _tool(tool: Json) -> Json:
+    if "input_schema" not in tool:  # One that Anthropic runs or defines itself, such as web search.
+        return tool
+    described = {name: tool[name] for name in ("name", "description", "strict") if name in tool}
+    return {"type": "function", "function": {**described, "parameters": tool["input_schema"]}}

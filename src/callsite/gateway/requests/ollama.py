@@ -1,0 +1,53 @@
+"""A request to `/api/chat`."""
+
+import json
+
+from callsite.core.chat import Json, Request
+from callsite.gateway.requests.openai import checked_messages
+
+# Ollama takes bare base64, so the kind of image is told from how that begins.
+_IMAGE_TYPES = {"/9j/": "image/jpeg", "R0lG": "image/gif", "UklG": "image/webp"}
+
+
+def read_request(body: Json) -> Request:
+    limit = (body.get("options") or {}).get("num_predict")
+    return Request(
+        messages=_messages(checked_messages(body)),
+        tools=[{"type": "function", **tool} for tool in body.get("tools") or ()] or None,
+        max_tokens=limit if limit and limit > 0 else None,
+        json_schema=body["format"] if isinstance(body.get("format"), dict) else None,
+    )
+
+
+def _messages(turns: list[Json]) -> list[Json]:
+    """Ollama's calls need have no ids, so each gets one, and results find theirs by name or else by order."""
+    messages: list[Json] = []
+    waiting: list[Json] = []
+    for place, turn in enumerate(turns):
+        message: Json = {"role": turn["role"], "content": turn.get("content") or ""}
+        if images := turn.get("images"):
+            text = [{"type": "text", "text": message["content"]}] if message["content"] else []
+            message["content"] = [*text, *map(_image, images)]
+        if calls := turn.get("tool_calls"):
+            message["tool_calls"] = [_call(call, f"call_{place}_{n}") for n, call in enumerate(calls)]
+            waiting = list(message["tool_calls"])
+        if turn["role"] == "tool" and waiting:
+            name = turn.get("tool_name") or turn.get("name")
+            call = min(
+                waiting, key=lambda c: (c["id"] != turn.get("tool_call_id"), c["function"]["name"] != name)
+            )
+            waiting.remove(call)
+            message["tool_call_id"] = call["id"]
+        messages.append(message)
+    return messages
+
+
+def _call(call: Json, spare_id: str) -> Json:
+    arguments = json.dumps(call["function"].get("arguments") or {}, ensure_ascii=False)
+    function = {"name": call["function"]["name"], "arguments": arguments}
+    return {"id": call.get("id") or spare_id, "type": "function", "function": function}
+
+
+def _image(data: str) -> Json:
+    url = f"data:{_IMAGE_TYPES.get(data[:4], 'image/png')};base64,{data}"
+    return {"type": "image_url", "image_url": {"url": url}}
