@@ -16,7 +16,10 @@ from callsite.core.errors import CallsiteError
 COMMANDS = [
     "init",
     "run",
+    "report",
     "show",
+    "plan",
+    "check",
 ]
 
 

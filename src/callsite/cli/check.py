@@ -1,0 +1,31 @@
+"""`callsite check`"""
+
+from typing import Annotated
+
+import typer
+
+from callsite.cli.common import CHECK_FAILED, ConfigOption, say
+from callsite.cli.plan import RoutesOption
+
+
+def command(
+    config: ConfigOption = None,
+    routes: RoutesOption = None,
+    reference: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODEL", help="The model to compare with. [default: the plan's, else the config's]"
+        ),
+    ] = None,
+) -> None:
+    """Exit 1 if the routes break their limits or their evidence is out of date."""
+    from callsite.config.routes import ROUTES_FILE
+    from callsite.planning.check import check_routes
+    from callsite.project import Project
+    from callsite.report.check_text import render_check
+
+    project = Project.load(config)
+    check = check_routes(project.results(), routes or project.folder / ROUTES_FILE, reference=reference)
+    say(render_check(check))
+    if check.failures:
+        raise typer.Exit(CHECK_FAILED)

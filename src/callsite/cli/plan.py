@@ -1,0 +1,100 @@
+"""`callsite plan`"""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from callsite.cli.common import ConfigOption, warn
+from callsite.cli.report import FormatOption, MarginOption, OutputOption, ReferenceOption, deliver
+from callsite.core.errors import CallsiteError
+
+RoutesOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The routes. [default: routes.toml beside the config]")
+]
+
+
+def command(
+    config: ConfigOption = None,
+    reference: ReferenceOption = None,
+    max_loss: Annotated[
+        float, typer.Option(metavar="POINTS", help="Overall accuracy that may be given up.")
+    ] = 2.0,
+    max_over_actuation: Annotated[
+        float | None,
+        typer.Option(
+            metavar="PERCENT", help="Must-refuse cases that may be acted on. [default: the reference's]"
+        ),
+    ] = None,
+    local_only: Annotated[
+        bool, typer.Option("--local-only", help="The most accurate local routing, with no hosted fallback.")
+    ] = False,
+    require_proof: Annotated[
+        bool, typer.Option("--require-proof", help="Move a site only to a model proven as good.")
+    ] = False,
+    margin: MarginOption = 5.0,
+    max_cost: Annotated[
+        float | None,
+        typer.Option(
+            metavar="USD", help="A month's cost where traffic is known, else one pass over the cases."
+        ),
+    ] = None,
+    max_latency: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Each site's 95th percentile.")
+    ] = None,
+    max_local_models: Annotated[
+        int | None, typer.Option(metavar="N", help="Local models held in memory.")
+    ] = None,
+    wrong_action_cost: Annotated[
+        float, typer.Option(metavar="USD", help="What one wrong action costs you.")
+    ] = 0.0,
+    pin: Annotated[
+        list[str] | None, typer.Option(metavar="SITE=MODEL", help="Give a site this model; repeatable.")
+    ] = None,
+    routes: RoutesOption = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Leave the routes as they are.")] = False,
+    format_: FormatOption = None,
+    output: OutputOption = None,
+) -> None:
+    """Choose the cheapest safe model for each site, and write routes.toml."""
+    from callsite.config.routes import ROUTES_FILE
+    from callsite.planning.save import save_routes
+    from callsite.project import Project
+    from callsite.report.plan_text import render_plan
+
+    project = Project.load(config)
+    path = routes or project.folder / ROUTES_FILE
+    if output and (output.suffix == ".toml" or output.resolve() == path.resolve()):
+        raise CallsiteError(f"-o is for the explanation. To write the routes there, use --routes {output}.")
+    plan = project.plan(
+        reference=reference,
+        max_loss=max_loss,
+        max_over_actuation=max_over_actuation,
+        local_only=local_only,
+        require_proof=require_proof,
+        margin=margin,
+        max_cost=max_cost,
+        max_latency=max_latency,
+        max_local_models=max_local_models,
+        wrong_action_cost=wrong_action_cost,
+        pin=_pins(pin or []),
+    )
+    if not dry_run:
+        save_routes(plan, path)
+    deliver(partial(render_plan, plan), format_, output)
+    if format_ in ("json", "csv", "latex"):
+        for warning in plan.warnings:
+            warn(warning)
+    warn(f"{path} was left as it is (--dry-run)." if dry_run else f"Wrote {path}.")
+
+
+def _pins(given: list[str]) -> dict[str, str]:
+    pins: dict[str, str] = {}
+    for text in given:
+        site, _, model = (part.strip() for part in text.partition("="))
+        if not site or not model:
+            raise CallsiteError(f'--pin "{text}" needs a site and a model, as in --pin intent=small.')
+        if pins.setdefault(site, model) != model:
+            raise CallsiteError(f"--pin gives {site} two models. Keep one.")
+    return pins

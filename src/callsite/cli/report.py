@@ -1,0 +1,58 @@
+"""`callsite report`"""
+
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from callsite.cli.common import ConfigOption, say, warn
+
+ReferenceOption = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="The model to compare with. [default: the config's]")
+]
+MarginOption = Annotated[
+    float, typer.Option(metavar="POINTS", help="How far below the reference a site still counts as good.")
+]
+FormatOption = Annotated[
+    Literal["table", "json", "markdown", "csv", "latex", "html"] | None,
+    typer.Option("--format", help="[default: by the ending of -o, else table]"),
+]
+OutputOption = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here instead of printing.")
+]
+
+_ENDINGS = {
+    ".json": "json",
+    ".md": "markdown",
+    ".csv": "csv",
+    ".tex": "latex",
+    ".html": "html",
+    ".htm": "html",
+}
+
+
+def command(
+    config: ConfigOption = None,
+    reference: ReferenceOption = None,
+    margin: MarginOption = 5.0,
+    format_: FormatOption = None,
+    output: OutputOption = None,
+) -> None:
+    """Show accuracy, safety, latency and cost per site and model."""
+    from callsite.project import Project
+
+    deliver(Project.load(config).report(reference=reference, margin=margin).render, format_, output)
+
+
+def deliver(render: Callable[..., str], format_: str | None, output: Path | None) -> None:
+    from callsite.store.files import write_file
+
+    if output is None or str(output) == "-":
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 80
+        say(render(format_ or "table", width=min(120, max(40, width))))
+    else:
+        write_file(output, render(format_ or _ENDINGS.get(output.suffix.lower(), "table")) + "\n")
+        warn(f"Wrote {output}.")
