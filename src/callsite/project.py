@@ -14,6 +14,7 @@ from callsite.running.summary import RunSummary
 from callsite.store.database import STATE_FOLDER
 from callsite.study.assemble import assemble_sites
 from callsite.study.collect import collect
+from callsite.study.imported import imported_sites
 from callsite.study.study import Study
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class Project:
         """Reads a config, by default ./callsite.toml. With none there, it opens what was imported."""
         path = config_path(config)
         if config is None and not path.exists() and Path(STATE_FOLDER).is_dir():
-            return cls((), ())
+            return cls(imported_sites(path.parent).values(), ())
         settings = load_config(path)
         models = [section.build(name) for name, section in settings.models.items()]
         return cls(assemble_sites(settings, path), models, reference=settings.reference, folder=path.parent)

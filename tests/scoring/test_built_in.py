@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from callsite.core.case import Case
 from callsite.core.chat import ToolCall
 from callsite.core.score import Answer
-from callsite.scoring.label import read_label
+from callsite.scoring.label import among, read_label
 from callsite.scoring.registry import BUILT_IN
 
 ACTION = {"domain": "light", "service": "turn_on", "entity_id": "light.a"}
@@ -220,3 +220,12 @@ def test_the_papers_verdicts_are_reproduced_but_for_its_three_revised_keys(paper
     ]
     assert len(records) == 1620
     assert differing == ["intent-crud-011", "intent-crud-012", "intent-query-020"]
+
+
+def test_a_label_that_begins_another_does_not_take_its_answers():
+    short, long = Case(expected="billing"), Case(expected="Billing dispute")
+    scorer = among([short, long])
+    answers = [Answer("billing dispute."), Answer("Billing\n\nIt is about an invoice")]
+    assert [scorer.grade(answer, short).passed for answer in answers] == [False, True]
+    assert [scorer.grade(answer, long).passed for answer in answers] == [True, False]
+    assert scorer.version != among([short]).version

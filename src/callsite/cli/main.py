@@ -20,6 +20,8 @@ COMMANDS = [
     "show",
     "plan",
     "check",
+    "import_",
+    "export",
 ]
 
 

@@ -48,6 +48,7 @@ def command(
     from callsite.config.load import config_path
     from callsite.project import Project
     from callsite.running.schedule import RunOptions
+    from callsite.study.imported import run_notes
 
     options = RunOptions(
         models=_names(model or [os.environ.get("EVAL_MODELS", "")]),
@@ -59,6 +60,8 @@ def command(
         retry=retry,
     )
     project = Project.load(config_path(config))
+    for note in run_notes(entry.site for entry in project.study.sites.values()):
+        warn(note)
     if dry_run:
         _print_estimate(project, options)
     else:

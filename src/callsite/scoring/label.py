@@ -1,7 +1,10 @@
 """The `label` scorer: the answer begins with the expected label."""
 
+import contextlib
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 from unicodedata import normalize
 
@@ -48,14 +51,30 @@ def _labels(case: Case) -> Sequence[str]:
     return [key] if isinstance(key, str) else key
 
 
-def _grade(answer: Answer, case: Case) -> Score:
+def _grade(answer: Answer, case: Case, rivals: Sequence[list[str]] = ()) -> Score:
     labels = _labels(case)
     wanted = [_words(label) for label in labels]
-    if any(_words(answer, len(words)) == words for words in wanted):
+    found = max(
+        (words for words in [*wanted, *rivals] if _words(answer, len(words)) == words), key=len, default=[]
+    )
+    if found in wanted:
         return Score(passed=True)
-    longest = max(map(len, wanted))
+    longest = max(map(len, [*wanted, found]))
     said = " ".join(answer.split(maxsplit=longest)[:longest])
     return Score(passed=False, reason=f"answered {show(said)}, not {' or '.join(map(show, labels))}")
 
 
 SCORER = Scorer(name="label", grade=_grade, version="1", read_key=read_key)
+
+
+def among(cases: Sequence[Case]) -> Scorer:
+    """The scorer for one site's labels. Where both are labels, "billing dispute" is not "billing"."""
+    texts: set[str] = set()
+    for case in cases:
+        with contextlib.suppress(ValueError):  # Grading reports a bad key, with its case.
+            texts.update(_labels(case))
+    labels = {tuple(_words(text)) for text in texts}
+    rivals = sorted(list(words) for words in labels if any(words[:n] in labels for n in range(1, len(words))))
+    if not rivals:
+        return SCORER
+    return replace(SCORER, grade=partial(_grade, rivals=rivals), version=f"{SCORER.version} {rivals}")

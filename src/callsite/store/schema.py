@@ -38,5 +38,23 @@ MIGRATIONS = [
     ) WITHOUT ROWID;
     -- What each local weights file last held, so that its results can be read after it is deleted.
     CREATE TABLE weights (path TEXT PRIMARY KEY, fingerprint TEXT NOT NULL);
+    CREATE TABLE imported_sites (name TEXT PRIMARY KEY, scorer TEXT, system TEXT, max_tokens INTEGER);
+    CREATE TABLE imported_cases (
+        site TEXT NOT NULL REFERENCES imported_sites,
+        id TEXT NOT NULL,
+        fields TEXT NOT NULL,   -- JSON
+        PRIMARY KEY (site, id)
+    );
+    CREATE TABLE imported_records (
+        id INTEGER PRIMARY KEY,
+        site TEXT NOT NULL REFERENCES imported_sites,
+        model TEXT NOT NULL,
+        case_id TEXT NOT NULL,
+        repeat INTEGER NOT NULL,
+        facts TEXT NOT NULL,    -- JSON, like the next two
+        score TEXT,
+        answer TEXT NOT NULL,
+        UNIQUE (site, model, case_id, repeat)
+    );
     """,
 ]

@@ -13,17 +13,21 @@ from callsite.core.errors import CallsiteError, suggest
 from callsite.core.score import Grade, Scorer
 from callsite.core.site import Site, Variant
 from callsite.scoring.registry import BUILT_IN
+from callsite.study.imported import imported_sites, with_runnable_cases
 from callsite.study.packs import load_pack
 from callsite.study.user_code import forget_user_modules, is_reference, load_object
 
 
 def assemble_sites(config: Config, path: Path) -> list[Site]:
-    """A `[sites.NAME]` table makes a site, or changes the one that a pack makes under that name."""
+    """A `[sites.NAME]` table makes a site, or changes a pack's or an imported one of that name."""
     forget_user_modules()
     sites = _pack_sites(config, path)
+    own = [*sites, *(name for name, section in config.sites.items() if section.cases is not None)]
+    sites |= imported_sites(path.parent, taken=own)
     for name, section in config.sites.items():
         sites[name] = _site(name, section, sites, path.parent, f"{path}: sites.{name}")
-    return list(sites.values())
+    ordered = sorted(sites.values(), key=lambda site: site.name not in own)
+    return [with_runnable_cases(site) for site in ordered]
 
 
 def find_scorer(scorer: str | Grade | Scorer, folder: Path, where: str) -> Scorer:

@@ -19,6 +19,7 @@ from callsite.scoring.grade import grade
 from callsite.store.database import Database, StoreError
 from callsite.store.scores import ScoreKey, drop_scores, save_scores, scores_of
 from callsite.store.trials import TrialRow, read_replies, trials_of
+from callsite.study.imported import add_imported, imported_replies
 from callsite.study.keys import case_key, digest, rules_key, scorer_key, source_key
 from callsite.study.study import Asking, Study, StudySite
 
@@ -87,9 +88,11 @@ def collect(study: Study) -> Results:
                 price_source=model.tariff.source,
                 fingerprint=keys[0].hex(),
             )
-    return Results(
-        reference=study.reference, models=models, sites=sites, replies=partial(_replies, study.folder)
-    )
+        results = Results(
+            reference=study.reference, models=models, sites=sites, replies=partial(_replies, study.folder)
+        )
+        add_imported(results, [entry.site for entry in study.sites.values()], database, find_clusters)
+    return results
 
 
 def trial_cost(tariff: Tariff, row: TrialRow | Reply) -> float | None:
@@ -213,4 +216,5 @@ def _grade(each: _Unscored, reply: Reply | None) -> Score | None:
 
 def _replies(folder: Path, ids: Iterable[int]) -> dict[int, Reply]:
     with contextlib.closing(Database(folder, create=False)) as database:
-        return read_replies(database, ids)
+        trials = list(ids)
+        return read_replies(database, trials) | imported_replies(database, trials)

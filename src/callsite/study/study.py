@@ -18,6 +18,7 @@ from callsite.core.site import Site
 from callsite.providers.embedded.weights import fingerprint, is_path
 from callsite.providers.pricing import Tariff
 from callsite.providers.registry import check_provider
+from callsite.scoring import label
 from callsite.store.database import Database
 from callsite.store.weights import recall_weights, remember_weights
 from callsite.study.assemble import find_scorer
@@ -123,6 +124,7 @@ def _checked_site(site: Site, folder: Path) -> StudySite:
         if case.id in seen:
             raise CallsiteError(f'site "{site.name}": two cases have the id "{case.id}". Give each its own.')
         seen.add(case.id)
+    scorer = label.among(cases) if scorer is label.SCORER else scorer
     site = replace(site, cases=cases, scorer=scorer)
     return StudySite(site, scorer, [Asking(site, variant) for variant in (None, *site.variants)])
 

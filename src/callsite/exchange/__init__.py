@@ -1,0 +1,1 @@
+"""Records and cases in the formats of "Not Every Call Needs a Frontier Model", in and out."""
