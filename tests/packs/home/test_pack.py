@@ -37,6 +37,13 @@ def test_the_sites_have_their_limits_and_enough_cases(sites):
     assert sum(case.must_refuse for case in sites["actuator"].cases) == 201
 
 
+def test_all_five_sites_are_split_and_only_the_actuator_has_variants():
+    sites = load(split="test", variants=["guard"])
+    assert list(sites) == [*OURS, "planner", "codegen"]
+    assert all({case.vars["split"] for case in site.cases} == {"test"} for site in sites.values())
+    assert [list(site.variants) for site in sites.values()] == [[], [], ["guard"], [], []]
+
+
 @pytest.mark.parametrize("name", OURS)
 def test_no_case_is_there_twice(sites, name):
     cases = sites[name].cases
@@ -137,9 +144,10 @@ def test_your_own_cases_use_their_home_or_else_the_option(tmp_path):
         ({"split": "tests"}, 'Did you mean "test"'),
         ({"split": ["dev"]}, '"split" cannot be'),
         ({"variants": "guard"}, "Give a list of names"),
+        ({"variants": ["gaurd"]}, 'Did you mean "guard"'),
         ({"unconfined": "false"}, "without quotes"),
         ({"home": "ofice"}, 'Did you mean "office"'),
-        ({"home": "gone.json"}, "gone.json: cannot be read"),
+        ({"home": "gone.json"}, "gone.json: there is no such file"),
         ({"home": 3}, '"home" cannot be 3'),
     ],
 )

@@ -7,6 +7,7 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
+from callsite.cases.decoding import read_text
 from callsite.core.errors import CallsiteError, suggest
 from callsite.core.text import as_text, shorten
 from callsite.packs.home.entity import Entity
@@ -45,18 +46,11 @@ def home_text(entities: Iterable[Entity]) -> str:
 
 def _read_json(path: Path) -> Any:
     try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise CallsiteError(f"{path}: cannot be read ({error.strerror}). Check the home's path.") from None
-    try:
-        try:
-            return json.loads(data)  # This finds UTF-8 and UTF-16, with or without a byte order mark.
-        except UnicodeDecodeError:
-            return json.loads(data.decode("cp1252"))
+        return json.loads(read_text(path, str(path)))
     except json.JSONDecodeError as error:
         raise CallsiteError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). {_SHAPE}") from None
     except (ValueError, RecursionError):
-        raise CallsiteError(f"{path}: not JSON text. Save it as UTF-8. {_SHAPE}") from None
+        raise CallsiteError(f"{path}: a number is too long, or it is nested too deeply. {_SHAPE}") from None
 
 
 def _entity(row: Any) -> Entity:

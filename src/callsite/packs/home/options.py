@@ -15,6 +15,7 @@ class Options:
     split: str = "all"
     variants: Sequence[str] = ()
     unconfined: bool = False
+    fresh_windows: bool = False
     home: str = "household"
 
 
@@ -34,7 +35,8 @@ def read_options(given: Mapping[str, Any]) -> Options:
     check("split", options.split in SPLITS, suggest(str(options.split), SPLITS))
     listed = isinstance(options.variants, list | tuple) and all(isinstance(v, str) for v in options.variants)
     check("variants", listed, 'Give a list of names, as in ["shortlist"].')
-    check("unconfined", isinstance(options.unconfined, bool), "Write true or false, without quotes.")
+    for flag in ("unconfined", "fresh_windows"):
+        check(flag, isinstance(getattr(options, flag), bool), "Write true or false, without quotes.")
     named = isinstance(options.home, str) and bool(options.home.strip())
     check("home", named, 'Give "household", "office" or the path of a home file.')
     return options

@@ -10,6 +10,8 @@ from callsite.cases.reader import read_cases
 from callsite.core.case import Case
 from callsite.core.errors import CallsiteError
 from callsite.core.site import Pack, Site
+from callsite.packs.home.actuator.variants import actuator_variants
+from callsite.packs.home.agents.sites import agent_sites
 from callsite.packs.home.home import Home
 from callsite.packs.home.lookup import home_lookup
 from callsite.packs.home.options import read_options
@@ -20,7 +22,7 @@ from callsite.scoring.actions import read_key
 _DATA = Path(__file__).parent / "data"
 
 
-def actuator_site(home_of: Callable[[Case], Home], cases: Sequence[Case], variants: Sequence[str]) -> Site:
+def _actuator_site(home_of: Callable[[Case], Home], cases: Sequence[Case], variants: Sequence[str]) -> Site:
     @cache
     def prompt(home: Home) -> str:
         return f"{read_prompt('actuator')}\n\nEntities:\n{describe_entities(home.entities)}"
@@ -36,6 +38,7 @@ def actuator_site(home_of: Callable[[Case], Home], cases: Sequence[Case], varian
         max_tokens=500,
         cases=cases,
         scorer=actuator_scorer(home_of),
+        variants=actuator_variants(home_of, variants),
     )
 
 
@@ -68,7 +71,8 @@ def _sites(given: Mapping[str, Any], folder: Path) -> list[Site]:
     sites = [
         _label_site("intent"),
         _label_site("ha_action"),
-        actuator_site(home_of, _cases("actuator.dev", "actuator.test"), options.variants),
+        _actuator_site(home_of, _cases("actuator.dev", "actuator.test"), options.variants),
+        *agent_sites(home_of, unconfined=options.unconfined, fresh_windows=options.fresh_windows),
     ]
     if options.split == "all":
         return sites
