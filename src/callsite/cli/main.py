@@ -18,6 +18,7 @@ COMMANDS = [
     "run",
     "report",
     "show",
+    "cases",
     "plan",
     "check",
     "import_",
