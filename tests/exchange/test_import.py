@@ -58,6 +58,8 @@ def test_a_disputed_verdict_is_listed_and_stands_until_rescored(layout, tmp_path
     before = facts(results)
     summary, rescored = imported(layout, tmp_path / "p", rescore=True)
     assert "They were replaced" in summary
+    assert "on 1 case (ha-list-001)" in results.sites["ha_action"].cells[BIG].adjustments[0]
+    assert rescored.sites["ha_action"].cells[BIG].adjustments == []
     assert facts(rescored) == before | {DISPUTED: before[DISPUTED] | {"passed": True, "value": 1}}
     assert rescored.sites["ha_action"].fingerprint != results.sites["ha_action"].fingerprint
 
@@ -242,3 +244,14 @@ def test_the_papers_figures_come_through(paper, tmp_path):
     assert "passes 88.9% at intent, not 80.6%" in summary
     planner = [f for key, f in everything.items() if key[:2] == ("planner", "anthropic:claude-sonnet-5")]
     assert Counter(f["outcome"] for f in planner if not f["passed"]) == {"answered": 5, "cut_off": 3}
+
+
+def test_the_paper_is_reported_and_planned_with_no_config(paper, tmp_path, monkeypatch):
+    imported(paper, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    project, reference = Project.load(), "anthropic:claude-sonnet-5"
+    report = " ".join(str(project.report(reference=reference)).split())
+    assert "(intent-crud-011, intent-crud-012, intent-query-020)" in report
+    assert "it passes 88.9%, not 80.6%" in report
+    plan = project.plan(reference=reference, max_loss=1.5).to_dict()
+    assert (round(plan["accuracy"] * 280), round(plan["cost_usd"], 4)) == (264, 0.4185)

@@ -29,6 +29,7 @@ def import_results(source: str, folder: Path, *, rescore: bool = False) -> Impor
         site = sites[record.site]
         case = site.cases[record.case_id]
         keyed = by_key(record, case, BUILT_IN.get(site.scorer or ""))
+        record.by_key = keyed.passed if keyed else None
         record.rescore = record.rescore or rescore
         record.score = standing_score(record, case, keyed)
         checked.append(Checked(record, keyed))

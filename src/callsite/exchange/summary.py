@@ -12,7 +12,7 @@ from callsite.core.text import count, shorten
 from callsite.exchange.batch import Batch
 from callsite.scoring.registry import BUILT_IN
 from callsite.store.imported import Record, SiteRow
-from callsite.study.imported import is_runnable
+from callsite.study.imported import is_runnable, rates_by_verdict_and_key
 
 _MOST_LISTED = 200
 
@@ -21,10 +21,6 @@ class Checked(NamedTuple):
     record: Record
     keyed: Score | None
     """What its key makes of it, where there is a key and an output."""
-
-    @property
-    def disagrees(self) -> bool:
-        return self.keyed is not None and self.record.passed not in (None, self.keyed.passed)
 
 
 @dataclass(frozen=True)
@@ -53,12 +49,12 @@ class ImportSummary:
         if runnable:
             yield f'"callsite run" will also run the {count(runnable, "case")} with a prompt and a key.'
         if withheld:
-            yield f"Runs skip the {count(withheld, 'case')} whose prompt is withheld."
+            yield f"Runs skip the {count(withheld, 'case')} whose prompt is withheld or missing."
         if rest := len(cases) - runnable - withheld:
             yield f"Runs skip the {count(rest, 'case')} with no key, or with no scorer in the config."
 
     def _verdicts(self) -> Iterator[str]:
-        differing = [each for each in self.checked if each.disagrees]
+        differing = [each for each in self.checked if each.record.disputed]
         keyed = sum(each.keyed is not None for each in self.checked)
         if keyed:
             verb = "disagrees" if len(differing) == 1 else "disagree"
@@ -72,7 +68,7 @@ class ImportSummary:
         if len(differing) > _MOST_LISTED:
             yield f"  and {len(differing) - _MOST_LISTED:,} more"
         if differing:
-            yield from self._effects({(each.record.model, each.record.site) for each in differing})
+            yield from self._effects()
             replaced = all(each.record.rescore for each in differing)
             yield (
                 "They were replaced."
@@ -82,14 +78,14 @@ class ImportSummary:
         if kept := sum(each.keyed is None and each.record.outcome.counts for each in self.checked):
             yield f"Kept the verdict of {count(kept, 'record')} with no key, scorer or output to check."
 
-    def _effects(self, cells: set[tuple[str, str]]) -> Iterator[str]:
-        verdicts: dict[tuple[str, str], list[tuple[bool, bool]]] = defaultdict(list)
-        for record, keyed in self.checked:
-            if (record.model, record.site) in cells and record.outcome.counts and record.passed is not None:
-                verdicts[record.model, record.site].append((record.passed, bool((keyed or record).passed)))
-        for (model, site), pairs in verdicts.items():
-            before, after = (sum(column) / len(pairs) for column in zip(*pairs, strict=True))
-            yield f"By the keys, {model} passes {after:.1%} at {site}, not {before:.1%}."
+    def _effects(self) -> Iterator[str]:
+        cells: dict[tuple[str, str], list[Record]] = defaultdict(list)
+        for record, _ in self.checked:
+            cells[record.model, record.site].append(record)
+        for (model, site), records in cells.items():
+            if any(record.disputed for record in records):
+                before, after = rates_by_verdict_and_key(records)
+                yield f"By the keys, {model} passes {after:.1%} at {site}, not {before:.1%}."
 
     def _cautions(self) -> Iterator[str]:
         records = self.batch.records.values()

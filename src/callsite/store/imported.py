@@ -48,8 +48,10 @@ class Record:
     conduct: Conduct | None = None
     reason: str | None = None
     parts: dict[str, float] | None = None
+    by_key: bool | None = None
+    """Its key's verdict, where there is a key, a scorer and an output."""
     rescore: bool = False
-    """Whether its key overrules that verdict."""
+    """Whether that overrules the verdict that it came with."""
     score: Score | None = field(default=None, compare=False)
     """What reports use."""
     id: int = field(default=0, compare=False)
@@ -57,6 +59,10 @@ class Record:
     @property
     def key(self) -> tuple[str, str, str, int]:
         return self.site, self.model, self.case_id, self.repeat
+
+    @property
+    def disputed(self) -> bool:
+        return None not in (self.passed, self.by_key) and self.passed != self.by_key
 
 
 _CASE = [each.name for each in fields(Case) if each.name != "origin"]

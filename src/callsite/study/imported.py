@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 
 from callsite.core.case import Case
 from callsite.core.chat import Reply, ToolCall, Usage
@@ -18,6 +19,7 @@ from callsite.store.imported import Record, SiteRow, read_records, read_sites
 from callsite.study.keys import case_key, digest
 
 _NO_SCORER = Scorer(name="unknown", grade=lambda answer, case: Score(passed=None), version="1")
+_MOST_NAMED = 5
 _STAND_IN = "the system prompt is a stand-in, not the one that the imported models had"
 
 
@@ -136,29 +138,53 @@ def _widen(shown: SiteResults, site: ImportedSite) -> dict[str, int]:
 def _add_cells(
     shown: SiteResults, records: Iterable[Record], places: Mapping[str, int], names: Mapping[str, str]
 ) -> None:
-    cells: dict[str, Cell] = {}
+    by_model: dict[str, list[Record]] = defaultdict(list)
     for record in records:
-        if (cell := cells.get(record.model)) is None:
-            model, plus, variant = record.model.partition("+")
-            cell = cells[record.model] = Cell(model=names[model], variant=variant if plus else None)
-        cell.observations.append(
-            Observation(
-                case=places[record.case_id],
-                repeat=record.repeat,
-                outcome=record.outcome,
-                score=record.score,
-                cost_usd=record.cost_usd,
-                latency_s=record.latency_s,
-                input_tokens=record.input_tokens,
-                output_tokens=record.output_tokens,
-                trial=-record.id,
-            )
+        by_model[record.model].append(record)
+    for name, own in by_model.items():
+        model, plus, variant = name.partition("+")
+        own.sort(key=lambda record: (places[record.case_id], record.repeat))
+        cell = Cell(
+            model=names[model],
+            variant=variant if plus else None,
+            observations=[_observation(record, places[record.case_id]) for record in own],
+            adjustments=_disputes(own),
+            errors={record.outcome: record.error for record in own if record.error},
         )
-        if record.error:
-            cell.errors.setdefault(record.outcome, record.error)
-    for cell in cells.values():
-        cell.observations.sort(key=lambda each: (each.case, each.repeat))
         shown.cells[cell.name] = cell
+
+
+def _observation(record: Record, case: int) -> Observation:
+    return Observation(
+        case=case,
+        repeat=record.repeat,
+        outcome=record.outcome,
+        score=record.score,
+        cost_usd=record.cost_usd,
+        latency_s=record.latency_s,
+        input_tokens=record.input_tokens,
+        output_tokens=record.output_tokens,
+        trial=-record.id,
+    )
+
+
+def _disputes(records: Sequence[Record]) -> list[str]:
+    """The report repeats what the import said, since its reader may not have seen that."""
+    cases = list(dict.fromkeys(r.case_id for r in records if r.disputed and not r.rescore))
+    if not cases:
+        return []
+    before, after = rates_by_verdict_and_key(records)
+    named = ", ".join(cases[:_MOST_NAMED]) + (", …" if len(cases) > _MOST_NAMED else "")
+    return [
+        f"the imported verdicts disagree with the keys on {count(len(cases), 'case')} ({named}); "
+        f"with `callsite import --rescore` it passes {after:.1%}, not {before:.1%}"
+    ]
+
+
+def rates_by_verdict_and_key(records: Sequence[Record]) -> tuple[float, float]:
+    judged = [record for record in records if record.outcome.counts and record.passed is not None]
+    by_key = [record.passed if record.by_key is None else record.by_key for record in judged]
+    return fmean(bool(record.passed) for record in judged), fmean(map(bool, by_key))
 
 
 def imported_replies(database: Database, trials: Iterable[int]) -> dict[int, Reply]:
