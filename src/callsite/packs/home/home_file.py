@@ -80,4 +80,4 @@ def _text(row: dict[str, Any], key: str) -> str | None:
     value = row.get(key)
     if isinstance(value, dict | list | bool):
         raise ValueError(f'the "{key}" of {row["entity_id"]} must be text or null.')
-    return None if value is None else str(value).strip() or None
+    return None if value is None else " ".join(str(value).split()) or None

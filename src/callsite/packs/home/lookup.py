@@ -14,7 +14,7 @@ def find_home(name: str, folder: Path) -> Home:
     """One of the pack's homes, or the home file at a path relative to `folder`."""
     if name.lower() in BUNDLED_HOMES:
         return bundled_home(name.lower())
-    path = folder / name
+    path = folder / Path(name).expanduser()
     if name.isidentifier() and not path.exists():
         raise CallsiteError(
             f'there is no home "{name}". {suggest(name, BUNDLED_HOMES)} Or give the path of a home file.'

@@ -2,12 +2,15 @@ import json
 from collections import Counter
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from callsite.core.score import Answer
 from callsite.packs.home import Home
 from callsite.packs.home.entity import Entity
 from callsite.packs.home.from_home.cases import GROUPS, all_cases, choose
 from callsite.packs.home.from_home.growth import resize
+from callsite.packs.home.from_home.privacy import strip_identifiers
 from callsite.packs.home.home import bundled_home
 from callsite.packs.home.scorer import actuator_scorer, entities_of
 
@@ -159,6 +162,27 @@ def test_only_what_a_thing_can_do_is_asked_of_it():
     (value,) = (case for case in cases if case.group == "value")
     assert value.expected[0]["service_data"]["temperature"] in (66, 68, 72)
     assert keyed(cases, "control") == {frozenset({"light.porch"}), frozenset({"cover.garage_door"})}
+
+
+NAMES = st.none() | st.sampled_from(
+    ["Kitchen", "Lamp", "TV", "\U0001f4a1", "{it}", "The", "Room", "a\nb", "1"]
+)
+ODD_VALUES = st.sampled_from([None, 0, 5, "x", ["x", {}], {}])
+ATTRIBUTES = st.dictionaries(
+    st.sampled_from(["device_class", "supported_features", "supported_color_modes", "min_temp", "entity_id"]),
+    ODD_VALUES,
+)
+DOMAINS = st.sampled_from(["light", "switch", "cover", "climate", "media_player", "siren"])
+
+
+@given(st.lists(st.tuples(DOMAINS, NAMES, NAMES, NAMES, ATTRIBUTES), max_size=6))
+def test_in_any_home_no_request_has_two_keys_and_no_lit_room_is_refused(rows):
+    entities = [Entity(f"{row[0]}.e{n}", *row[1:4], (), row[4]) for n, row in enumerate(rows)]
+    cases = cases_of(*strip_identifiers(entities).entities)
+    assert len({case.text for case in cases}) == len(cases)
+    for entity in entities:
+        if entity.domain == "light" and entity.area:
+            assert not refused(cases, f"the {entity.area.lower()} light")
 
 
 @pytest.mark.parametrize("name", ["household", "office"])

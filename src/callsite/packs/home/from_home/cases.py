@@ -181,10 +181,9 @@ def _target(thing: Thing) -> Json:
 
 
 def _can(entity: Entity, action: Action) -> bool:
-    features, modes = (
-        entity.attributes.get(name) for name in ("supported_features", "supported_color_modes")
-    )
-    if isinstance(features, int) and features & action.feature != action.feature:
+    features = number(entity.attributes.get("supported_features"))
+    modes = entity.attributes.get("supported_color_modes")
+    if features is not None and int(features) & action.feature != action.feature:
         return False
     if action.color_modes and isinstance(modes, list):
         return any(mode in action.color_modes for mode in modes)

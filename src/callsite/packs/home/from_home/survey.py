@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 
 from callsite.packs.home.from_home.things import Thing, find_things, name_of
 from callsite.packs.home.from_home.vocabulary import FILLER, KINDS, ROOMS, Absent, Kind, rank, words
 from callsite.packs.home.home import Home
 
+_LIGHT = next(kind for kind in KINDS if kind.domain == "light")
 _KIND_WORDS = frozenset().union(*(kind.words for kind in KINDS))
 _KNOWN_WORDS = _KIND_WORDS.union(*ROOMS.values(), words("room", *FILLER["units"])) - {"tv"}
 
@@ -15,6 +17,8 @@ class Survey:
     def __init__(self, home: Home) -> None:
         self.things = [thing for thing in find_things(home.entities) if not thing.is_setting]
         self.targets = [thing for thing in self.things if thing.kind and not thing.looks_like_setting]
+        self._may_be = {kind: [thing for thing in self.things if thing.may_be(kind)] for kind in KINDS}
+        self._plugs = [t for t in self.things if t.domain == "switch" and not t.looks_like_setting]
         self._domains = {entity.domain for entity in home.entities}
         described = (
             words(e.entity_id.partition(".")[2], e.name, e.area, e.device, *e.aliases) for e in home.entities
@@ -62,8 +66,9 @@ class Survey:
     def lights_in(self, room: str) -> list[Thing]:
         """All the room's lights, or none if anything else might be taken for one of them."""
         lights = []
-        for thing in self.things:
-            if not thing.may_be(KINDS[0]) or thing.domain not in ("light", "switch", "group"):
+        said = words(room)
+        for thing in self._may_be[_LIGHT]:
+            if thing.domain not in ("light", "switch", "group"):
                 continue
             if self.room_of(thing) == room:
                 if (
@@ -73,7 +78,7 @@ class Survey:
                 ):
                     return []
                 lights.append(thing)
-            elif words(room) <= thing.described or (not thing.first.area and _near(thing, room)):
+            elif said <= thing.described or (not thing.first.area and _near(thing, room)):
                 return []
         return lights
 
@@ -85,20 +90,12 @@ class Survey:
         if not self.in_english and room not in self.rooms:
             return kind.domain not in self._domains and not kind.powered
         room_exists = self.has_room(room)
-        for thing in self.things:
-            if thing.may_be(kind):
-                # A thing with no room may be in any room that the home has, and "the TV" in any at all.
-                roaming = not thing.is_placed and (room_exists or thing.named <= _KIND_WORDS)
-                if roaming or _near(thing, room):
-                    return False
-            elif (
-                kind.powered
-                and thing.domain == "switch"
-                and not thing.looks_like_setting
-                and _near(thing, room)
-            ):
+        for thing in self._may_be[kind]:
+            # A thing with no room may be in any room that the home has, and "the TV" in any at all.
+            roaming = not thing.is_placed and (room_exists or thing.named <= _KIND_WORDS)
+            if roaming or _near(thing, room):
                 return False
-        return True
+        return not kind.powered or not any(_near(plug, room) for plug in self._plugs)
 
     def has_no(self, absent: Absent) -> bool:
         if absent.unless in self._domains or not (self.in_english or absent.unless):
@@ -129,6 +126,11 @@ def _other_words(room: str) -> frozenset[str]:
     return frozenset().union(*(others for others in ROOMS.values() if others & words(room)))
 
 
+@lru_cache(maxsize=1024)
+def _clues(room: str) -> frozenset[str]:
+    return (words(room) - {"room"} or words(room)) | _other_words(room)
+
+
 def _near(thing: Thing, room: str) -> bool:
     """Whether the thing might be in the room."""
-    return bool(((words(room) - {"room"} or words(room)) | _other_words(room)) & thing.described)
+    return thing.first.area == room or bool(_clues(room) & thing.described)

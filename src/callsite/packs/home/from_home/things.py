@@ -24,7 +24,7 @@ class Thing:
     def first(self) -> Entity:
         return self.entities[0]
 
-    @property
+    @cached_property
     def domain(self) -> str:
         return self.first.domain
 

@@ -30,7 +30,7 @@ def pick(options: Sequence[T], *about: object) -> T:
     return min(options, key=lambda option: rank(option, *about))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Kind:
     domain: str
     noun: str
