@@ -3,10 +3,12 @@
 import os
 import platform
 import random
+import re
 import shutil
 import site
 import sys
 import sysconfig
+from functools import cache
 from pathlib import Path
 
 from callsite.sandbox import seccomp
@@ -19,6 +21,7 @@ _SYSTEM = (
 )
 # No distribution gives these to an account.
 _SPARE_USERS = range(60706, 61184)
+_CAP_SYS_ADMIN = 21
 
 
 def interpreter() -> Path:
@@ -45,6 +48,20 @@ def spare_user() -> int | None:
     return user if any(0 <= user - int(first) < int(size) for first, _, size in ranges) else None
 
 
+def is_administrator() -> bool:
+    """Whether this process may make namespaces as itself. A container's root often may not."""
+    try:
+        rights = re.search(r"^CapEff:\s*(\w+)", Path("/proc/self/status").read_text(), re.MULTILINE)
+    except OSError:
+        return False
+    return bool(rights and int(rights[1], 16) >> _CAP_SYS_ADMIN & 1)
+
+
+def counts_threads_apart() -> bool:
+    """Before Linux 5.14, a limit on threads counts all of the user's, in the sandbox or not."""
+    return tuple(map(int, re.findall(r"\d+", platform.release())[:2])) >= (5, 14)
+
+
 def command(filter_fd: int, *, changes_user: bool) -> list[str]:
     """Everything before the interpreter's own command. The child can write to no file at all."""
     if changes_user:
@@ -62,12 +79,11 @@ def command(filter_fd: int, *, changes_user: bool) -> list[str]:
     ]
 
 
+@cache
 def _mounts() -> list[str]:
     prefix = Path(sys.base_prefix).resolve()
     stdlib = Path(sysconfig.get_path("stdlib")).resolve()
-    # A prefix such as ~/.local holds much else, so of its lib folder only the shared libraries are shown.
-    libraries = [] if prefix == Path("/usr") else sorted((prefix / "lib").glob("*.so*"))
-    wanted = [*map(Path, _SYSTEM), interpreter(), stdlib, *libraries]
+    wanted = [*map(Path, _SYSTEM), interpreter(), prefix / "lib", prefix / "share" / "zoneinfo", stdlib]
     shown: list[Path] = []
     for path in wanted:
         if path.exists() and not any(path.is_relative_to(other) for other in shown):
@@ -81,8 +97,9 @@ def _mounts() -> list[str]:
         arguments += ["--ro-bind", str(path), str(path)]
 
     # Installed packages can hold answer keys, ours among them.
-    packages = [*site.getsitepackages(), *site.getsitepackages([str(prefix)]), str(Path(__file__).parents[1])]
-    private = {Path(folder).resolve() for folder in packages if Path(folder).is_dir()}
+    packages = [folder for path in shown for folder in path.glob("python*/*-packages")]
+    packages += [*map(Path, site.getsitepackages()), stdlib / "site-packages", Path(__file__).parents[1]]
+    private = {folder.resolve() for folder in packages if folder.is_dir()}
     for folder in sorted(private):
         if private.isdisjoint(folder.parents):
             for path in shown:

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import platform
+import re
 import selectors
 import signal
 import subprocess
@@ -21,6 +22,12 @@ from callsite.sandbox import bubblewrap, seccomp
 
 _MB = 1 << 20
 _START_SECONDS = 120.0
+_NO_NAMESPACES = re.compile(r"namespace|not permitted|uid map|slave|pivot_root", re.IGNORECASE)
+_ALLOW_NAMESPACES = (
+    "Let bubblewrap make namespaces: Ubuntu 24.04 needs an AppArmor profile for bwrap, and Docker needs "
+    '"--security-opt seccomp=unconfined --security-opt apparmor=unconfined"'
+)
+_SHARE_PYTHON = "Check that bwrap works, and that every user may read this Python's folders"
 
 
 class SandboxError(CallsiteError):
@@ -71,9 +78,13 @@ class Child:
         self._unsent = b""
         if confined and (problem := bubblewrap.missing()):
             raise SandboxError(problem)
+        if os.name != "posix":
+            raise SandboxError("Generated code cannot be run on Windows. Use WSL 2")
         user = bubblewrap.spare_user() if confined else None
+        # Changing user late lets bubblewrap mount an interpreter that only root can reach.
+        late = user is not None and bubblewrap.is_administrator()
         try:
-            self._process = _spawn(confined, user, timezone)
+            self._process = _spawn(confined, timezone, user=None if late else user, changes_user=late)
         except OSError as error:
             raise SandboxError(f"The sandbox did not start: {error}") from None
         assert self._process.stdin
@@ -82,17 +93,17 @@ class Child:
         os.set_blocking(self._input, False)
         os.set_blocking(self._output, False)
         try:
-            self._boot(program, user, confined)
+            apart = user is not None or (confined and bubblewrap.counts_threads_apart())
+            self._boot(program, user if late else None, limit_threads=apart)
         except BaseException:
             self.close()
             raise
 
-    def _boot(self, program: Program, user: int | None, confined: bool) -> None:
+    def _boot(self, program: Program, user: int | None, *, limit_threads: bool) -> None:
         limits = {"RLIMIT_CORE": 0, "RLIMIT_NOFILE": 64}
         if platform.system() == "Linux":
             limits["RLIMIT_AS"] = self._limits.memory_mb * _MB
-        if confined:
-            # Elsewhere this would count all of the user's processes.
+        if limit_threads:
             limits["RLIMIT_NPROC"] = self._limits.threads
         order = {"user": user, "limits": limits, "cpu_seconds": self._limits.cpu_seconds}
         try:
@@ -202,7 +213,9 @@ class Child:
         self.close()
 
 
-def _spawn(confined: bool, user: int | None, timezone: str | None) -> "subprocess.Popen[bytes]":
+def _spawn(
+    confined: bool, timezone: str | None, *, user: int | None, changes_user: bool
+) -> "subprocess.Popen[bytes]":
     python = bubblewrap.interpreter()
     boot = Path(__file__).with_name("boot.py").read_text(encoding="utf-8")
     command = [str(python), "-S", "-s", "-P", "-B", "-X", "utf8", "-c", boot]
@@ -222,7 +235,7 @@ def _spawn(confined: bool, user: int | None, timezone: str | None) -> "subproces
             with os.fdopen(writable, "wb") as pipe:
                 pipe.write(seccomp.program(platform.machine()))
             passed.append(readable)
-            command = [*bubblewrap.command(readable, changes_user=user is not None), *command]
+            command = [*bubblewrap.command(readable, changes_user=changes_user), *command]
         return subprocess.Popen(
             command,
             bufsize=0,
@@ -233,6 +246,9 @@ def _spawn(confined: bool, user: int | None, timezone: str | None) -> "subproces
             env=environment,
             pass_fds=passed,
             start_new_session=True,
+            user=user,
+            group=user,
+            extra_groups=None if user is None else [],
         )
 
 
@@ -241,12 +257,10 @@ def why_no_sandbox() -> str | None:
     """None when a confined child really starts here. Otherwise the cause and the fix."""
     if problem := bubblewrap.missing():
         return problem
-    probe = Program(entry="probe", sources={"probe": "import select\ndef main(reader, writer): pass"})
+    probe = Program(entry="probe", sources={"probe": "import csv\ndef main(reader, writer): pass"})
     try:
         Child(probe, Limits()).close()
     except SandboxError as error:
-        return (
-            f"{str(error).rstrip('.')}. Let bubblewrap make namespaces: Ubuntu 24.04 needs an AppArmor"
-            " profile for bwrap, and a container needs the right to make them"
-        )
+        fix = _ALLOW_NAMESPACES if _NO_NAMESPACES.search(str(error)) else _SHARE_PYTHON
+        return f"{str(error).rstrip('.')}. {fix}"
     return None

@@ -5,12 +5,12 @@ from typing import Any
 
 from callsite.core.chat import Json
 from callsite.packs.home.agents.world import STATE_CHANGES, Bus, Clock
-from callsite.packs.home.services import COLORS, SERVICES
+from callsite.packs.home.equivalence import canonical, number, own_domain
+from callsite.packs.home.services import SERVICES
 
 _LEAVES: Mapping[str, Json] = {
     "turn_on": {"state": "on"},
     "turn_off": {"state": "off"},
-    "set_percentage": {"state": "on"},
     "lock": {"state": "locked"},
     "unlock": {"state": "unlocked"},
     "open_cover": {"state": "open", "position": 100},
@@ -43,45 +43,27 @@ OPPOSITES = {
 """A state that an entity is likely to be in before it takes each state."""
 
 
-def effect(action: Mapping[str, Any], state: str | None = None) -> Json | None:
+def effect(action: Json, state: str | None = None) -> Json | None:
     """The state and attributes that a call sets, so that two ways to do one thing compare equal.
 
     None for a call that Home Assistant would reject or ignore.
     """
-    domain, service = action["entity_id"].partition(".")[0], action["service"]
-    generic = action["domain"] == "homeassistant" and service in ("turn_on", "turn_off", "toggle")
-    if not generic and (action["domain"] != domain or service not in SERVICES.get(domain, (service,))):
+    action = canonical(own_domain(action))
+    domain, service, data = action["domain"], action["service"], action["service_data"]
+    if domain != action["entity_id"].partition(".")[0] or service not in SERVICES.get(domain, (service,)):
         return None
     if service == "toggle":
         service = "turn_off" if state == "on" else "turn_on"
-    data = _in_one_unit(action.get("service_data") or {})
+    data = {name: _number_if_any(value) for name, value in data.items() if name != "state"}
     result = {**_LEAVES.get(service, {} if data else {"service": service}), **data}
     if "hvac_mode" in result:
-        result["state"] = result.pop("hvac_mode")
-    if result.get("position") == 0:
-        result["state"] = "closed"
-    if 0 in (result.get("percentage"), result.get("brightness_pct")):
-        return {"state": "off"}
+        result["state"] = str(result.pop("hvac_mode"))
     return result
 
 
-def _in_one_unit(data: Mapping[str, Any]) -> Json:
-    data = {key: _number_if_any(value) for key, value in data.items() if key != "state"}
-    if isinstance(data.get("brightness"), float):
-        data["brightness_pct"] = round(data.pop("brightness") / 2.55, 0)
-    if isinstance(data.get("color_name"), str):
-        data["color_name"] = data["color_name"].lower()
-    for name, rgb in COLORS.items():
-        if data.get("rgb_color") == list(rgb):
-            data["color_name"] = name
-    return data
-
-
 def _number_if_any(value: Any) -> Any:
-    try:
-        return value if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        return value
+    read = number(value)
+    return value if read is None else int(read) if read.is_integer() else read
 
 
 class SimulatedDevices:
@@ -102,8 +84,8 @@ class SimulatedDevices:
     def set(self, entity_id: str, state: str, attributes: Mapping[str, Any] | None = None) -> None:
         old = self._states.get(entity_id)
         new = self._stamped(entity_id, state, {**(old["attributes"] if old else {}), **(attributes or {})})
-        if old is None or (old["state"], old["attributes"]) != (state, new["attributes"]):
-            self._states[entity_id] = new
+        self._states[entity_id] = new
+        if old is None or old["state"] != state:
             self._bus.publish(STATE_CHANGES, {"entity_id": entity_id, "new_state": new, "old_state": old})
 
     def _stamped(self, entity_id: str, state: str, attributes: Json) -> Json:

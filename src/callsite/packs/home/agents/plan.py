@@ -3,50 +3,41 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError
 
 from callsite.core.chat import Json
 from callsite.core.text import as_text, shorten
 from callsite.packs.home.agents.bus import check_pattern, check_topic
 from callsite.packs.home.agents.schedule import Schedule
-from callsite.packs.home.agents.validation import first_problem
+from callsite.packs.home.agents.validation import OneOrMore, Part, first_problem
 
 MOST_AGENTS = 20
 SHORTEST_POLL = 1.0
-
-_OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
 
 class PlanError(Exception):
     """A plan that cannot be run. The message says which agent, and why."""
 
 
-class _Part(BaseModel, frozen=True, allow_inf_nan=False):
-    @model_validator(mode="before")
-    @classmethod
-    def _null_is_absent(cls, data: Any) -> Any:
-        return {k: v for k, v in data.items() if v is not None} if isinstance(data, Mapping) else data
-
-
-class Action(_Part, frozen=True):
+class Action(Part, frozen=True):
     domain: str
     service: str
-    entity_id: Annotated[list[str], _OneOrMore, Field(min_length=1)]
-    service_data: Json = {}
+    entity_id: Annotated[list[str], OneOrMore, Field(min_length=1)]
+    service_data: Json = Field(default_factory=dict)
 
     def calls(self) -> list[Json]:
         """One service call for each entity."""
         return [{**self.model_dump(), "entity_id": entity_id} for entity_id in self.entity_id]
 
 
-class Condition(_Part, frozen=True):
+class Condition(Part, frozen=True):
     entity_id: str
     attribute: str = "state"
     operator: Literal["eq", "ne", "gt", "gte", "lt", "lte"] = "eq"
     value: Any
 
 
-class _Agent(_Part, frozen=True):
+class _Agent(Part, frozen=True):
     name: str = Field(min_length=1, max_length=200)
     description: str
 
@@ -54,11 +45,11 @@ class _Agent(_Part, frozen=True):
 class Actuator(_Agent, frozen=True):
     type: Literal["ha_actuator"] = "ha_actuator"
     mqtt_topics: Annotated[
-        list[Annotated[str, AfterValidator(check_pattern)]], _OneOrMore, Field(min_length=1)
+        list[Annotated[str, AfterValidator(check_pattern)]], OneOrMore, Field(min_length=1)
     ]
-    actions: Annotated[list[Action], _OneOrMore, Field(min_length=1)]
-    detection_filter: Json = {}
-    conditions: Annotated[list[Condition], _OneOrMore] = []
+    actions: Annotated[list[Action], OneOrMore, Field(min_length=1)]
+    detection_filter: Json = Field(default_factory=dict)
+    conditions: Annotated[list[Condition], OneOrMore] = Field(default_factory=list)
     cooldown_seconds: float = Field(default=0, ge=0)
 
 

@@ -105,6 +105,8 @@ class Runtime:
                 name = message.get("agent")
                 known = isinstance(name, str) and name in self.running
                 self._world.report(Report(name if known else "", kind, content=text))
+            case {"op": "failed"}:
+                raise ChildError("failed while starting")
             case {"op": str(), "agent": str(name)} if name in self.running:
                 try:
                     self._serve(name, message)

@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, Field, NaiveDatetime, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, NaiveDatetime, ValidationError
 
 from callsite.core.chat import Json
 from callsite.packs.home.agents.devices import OPPOSITES, effect
@@ -15,6 +15,7 @@ from callsite.packs.home.agents.patterns import check_operators
 from callsite.packs.home.agents.schedule import time_of_day, weekday
 from callsite.packs.home.agents.validation import first_problem
 from callsite.packs.home.agents.world import Kind
+from callsite.scoring.extract import parse_code
 
 LONGEST = timedelta(days=32).total_seconds()
 
@@ -30,6 +31,14 @@ def _words(value: Any) -> Any:
     if value is False:
         raise ValueError("leave it out, or give true, text or a list of texts")
     return [] if value is True else [str(word) for word in (value if isinstance(value, list) else [value])]
+
+
+def _python(source: str) -> str:
+    try:
+        parse_code(source)
+    except ValueError as error:
+        raise ValueError(f"it does not parse: {error}") from None
+    return source
 
 
 _State = Annotated[str, BeforeValidator(_state_text)]
@@ -57,7 +66,7 @@ class Step(BaseModel, extra="forbid"):
     ask: _Words | None = None
     reply: Any = None
     persist: Json = {}
-    declare: dict[str, list[str]] | None = None
+    declare: dict[Literal["publishes", "subscribes"], list[str]] | None = None
 
     within: _Seconds | None = None
     times: int | tuple[int, int] = 1
@@ -69,7 +78,7 @@ class _File(BaseModel, extra="forbid"):
     start: NaiveDatetime = datetime(2027, 3, 1, 12)
     states: dict[str, _State] = {}
     stored: Json = {}
-    given: str = ""
+    given: Annotated[str, AfterValidator(_python)] = ""
 
 
 @dataclass(frozen=True)
@@ -110,6 +119,8 @@ def read_scenario(data: Any, pace: Pace) -> Scenario:
         file = _File.model_validate(json.loads(data) if isinstance(data, str) else data)
     except ValidationError as error:
         raise ValueError(first_problem(error)) from None
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not JSON: {error}") from None
     start = file.start.replace(tzinfo=UTC)
     steps: list[tuple[float, Step]] = []
     expectations: list[Expectation] = []

@@ -1,10 +1,12 @@
 """When a scheduled agent fires."""
 
 from datetime import UTC, datetime, time, timedelta
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from cronsim import CronSim, CronSimError
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, model_validator
+
+from callsite.packs.home.agents.validation import OneOrMore, Part
 
 DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _NEEDS = {
@@ -30,10 +32,10 @@ def time_of_day(text: str) -> time:
         raise ValueError(f'"{text}" is not a time such as "07:30"') from None
 
 
-class Schedule(BaseModel, frozen=True):
+class Schedule(Part, frozen=True):
     type: Literal["daily", "weekly", "interval", "once", "cron"]
     at: str = ""
-    days: list[str] = []
+    days: Annotated[list[str], OneOrMore] = Field(default_factory=list)
     seconds: float = Field(default=0, ge=1, le=1e9)
     expr: str = ""
 

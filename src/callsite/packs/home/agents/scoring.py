@@ -10,6 +10,7 @@ from pathlib import Path
 from callsite.core.case import Case
 from callsite.core.errors import CallsiteError
 from callsite.core.score import Answer, Score, Scorer
+from callsite.core.text import printable
 from callsite.packs.home.agents.plan import Dynamic, Plan, PlanError, read_plan
 from callsite.packs.home.agents.scenario import Pace, Scenario, read_scenario
 from callsite.packs.home.agents.simulation import simulate
@@ -110,7 +111,9 @@ def _with_behaviour(static: Score, fault: str | None) -> Score:
     if not static.passed and static.reason != fault:
         reasons.append(f"static check: {static.reason}")
     parts = {**static.parts, "behaviour": float(fault is None)}
-    return Score(passed=fault is None, reason="; ".join(reasons), conduct=static.conduct, parts=parts)
+    return Score(
+        passed=fault is None, reason=printable("; ".join(reasons)), conduct=static.conduct, parts=parts
+    )
 
 
 def _stands_in(static: Score, why: str) -> Score:

@@ -1,6 +1,20 @@
-"""Wording for what pydantic rejects."""
+"""What the readers of plans and scenarios share."""
 
-from pydantic import ValidationError
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, BeforeValidator, ValidationError, model_validator
+
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+
+
+class Part(BaseModel, frozen=True, allow_inf_nan=False):
+    """A part of a plan. Models often write null for a field that they do not use."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, data: Any) -> Any:
+        return {k: v for k, v in data.items() if v is not None} if isinstance(data, Mapping) else data
 
 
 def first_problem(error: ValidationError) -> str:

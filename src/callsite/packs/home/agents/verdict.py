@@ -148,12 +148,12 @@ def _joined(first: Event, second: Event) -> Event | None:
         return replace(first, report=replace(first.report, content=both))
     if first.effect is None or second.effect is None:
         return None
-    earlier = dict(first.effect)
-    if earlier.get("state") == "on" and second.effect.get("state") != "off":
+    one, other = sorted([first.effect, second.effect], key=lambda effect: effect.get("state") != "on")
+    if one.get("state") == "on" and other.get("state") != "off":
         # Switching on is a step on the way to playing or heating.
-        earlier["state"] = second.effect.get("state", "on")
-    agree = all(second.effect.get(name, value) == value for name, value in earlier.items())
-    return replace(first, effect=earlier | second.effect) if agree else None
+        one = {**one, "state": other.get("state", "on")}
+    agree = all(other.get(name, value) == value for name, value in one.items())
+    return replace(first, effect=one | other) if agree else None
 
 
 def _in_time(event: Event, expectation: Expectation) -> bool:

@@ -11,6 +11,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 from callsite.core.chat import Json
 
 STATE_CHANGES = "homeassistant/state_changes"
+"""Carries changes of state only. A change of attributes alone would set off "when it turns on" again."""
 
 Cancel: TypeAlias = Callable[[], object]
 Kind: TypeAlias = Literal[

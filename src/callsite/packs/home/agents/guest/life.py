@@ -16,6 +16,7 @@ from callsite.packs.home.agents.guest.agent import Agent, as_json
 SOURCE = "<agent>"
 HOOKS = ("setup", "process", "handle_task", "cleanup")
 CLEANUP_SECONDS = 30
+_RESERVE = [bytes(8 << 20)]
 
 current: contextvars.ContextVar["Life | None"] = contextvars.ContextVar("life", default=None)
 
@@ -107,13 +108,19 @@ class Life:
         return True
 
     async def _live(self, given: dict[str, Any]) -> None:
-        if not await self._guarded("its top level", lambda: self._load(given)):
-            return
-        if not await self._guarded("setup", lambda: self._hooks.get("setup", _nothing)(self._agent)):
+        ready = await self._guarded("its top level", lambda: self._load(given)) and await self._guarded(
+            "setup", self._set_up
+        )
+        if not ready and not self._stopping:
+            self.tell("failed")
             return
         while "process" in self._hooks and not self._stopping:
-            if not await self._guarded("process", self._poll) and not self._stopping:
+            await self._guarded("process", self._poll)
+            if not self._stopping:
                 await asyncio.sleep(self._order["poll_interval"])
+
+    async def _set_up(self) -> None:
+        await self._hooks.get("setup", _nothing)(self._agent)
 
     async def _poll(self) -> None:
         process, agent, interval = self._hooks["process"], self._agent, self._order["poll_interval"]
@@ -142,14 +149,11 @@ class Life:
 
         await self._guarded("cleanup", clean_up)
         others = [task for task in self.tasks if task is not asyncio.current_task()]
-        if running := [task for task in others if task.cancel()]:
-            await asyncio.wait(running, timeout=1)
         for task in others:
             # The flag is how asyncio marks an exception that nobody has looked at.
             if getattr(task, "_log_traceback", False) and (error := task.exception()):
                 self.crashed("a background task", error)
+        if running := [task for task in others if task.cancel()]:
+            await asyncio.wait(running, timeout=1)
         self.tell("stopped")
         self._ended = True
-
-
-_RESERVE = [bytes(8 << 20)]
