@@ -8,7 +8,7 @@ from callsite.planning.contest import Contest
 from callsite.planning.gates import PRICE_FIX, objections
 from callsite.planning.problem import Problem, Rows
 from callsite.planning.routing import loss
-from callsite.planning.words import amount, listing, percent, points, to_settle
+from callsite.planning.words import amount, listing, percent, points, seconds, to_settle
 
 POOR = 0.5
 """Accuracy below which a model is said to be doing badly."""
@@ -64,9 +64,7 @@ def _of_a_route(problem: Problem, contest: Contest, row: int) -> Iterator[str]:
         if versus.verdict == "worse":
             yield f"{site}: {candidate.name} is worse than the reference ({span})."
         else:
-            yield (
-                f"{site}: {candidate.name} is undecided against the reference ({span}); {to_settle(versus)}."
-            )
+            yield (f"{site}: {candidate.name} is undecided ({span}); {to_settle(versus)}.")
     if site in problem.limits.pin:
         for each in objections(contest, contest.whole, row, problem.limits):
             if each.kind != "worse":
@@ -85,6 +83,9 @@ def _of_a_route(problem: Problem, contest: Contest, row: int) -> Iterator[str]:
             yield f"{acts}; its true rate could be as high as {percent(safety.over_actuation_high)}."
     elif contest.site.has_safety:
         yield f"{site}: no must-refuse case has been scored, so {candidate.name}'s safety is unknown."
+    now, before = candidate.tally.latency, contest.site.reference and contest.site.reference.tally.latency
+    if now and before and now.median_s > max(2 * before.median_s, before.median_s + 1):
+        yield f"{site}: the median call slows from {seconds(before.median_s)} to {seconds(now.median_s)}."
     if missing := int(contest.left_out[row]):
         yield (
             f"{site}: {candidate.name} has no score on {count(missing, 'case')}. Each is counted as"

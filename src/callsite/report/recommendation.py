@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from callsite.core.text import count, dollars
+from callsite.planning.cautions import POOR
 from callsite.planning.plan import Choice, Plan
 from callsite.planning.routing import Routing
 from callsite.planning.words import amount, listing, percent, points
@@ -44,19 +45,22 @@ def sentences(plan: Plan) -> list[str]:
         f"That passes {amount(chosen.passed)} of {count(chosen.cases, 'case')}"
         f" ({percent(chosen.accuracy)}{weighted})"
     )
+    poor = [choice.site for choice in plan.choices if choice.accuracy < POOR]
+    weak = [f"At {listing(poor)}, it fails most cases, and is not fit for use."] if poor else []
     if not moved:
         return [
-            f"{passes}, at a cost of {_cost(plan, chosen)}.",
-            "No cheaper routing meets the limits."
-            if not plan.limits.local_only
-            else "No local routing does better.",
+            f"{passes}, and costs {_cost(plan, chosen)}.",
+            "No local routing does better."
+            if plan.limits.local_only
+            else "No cheaper routing meets the limits.",
+            *weak,
         ]
     against = (
         f", against {amount(baseline.passed)} ({percent(baseline.accuracy)}) for the reference"
         if baseline
         else ""
     )
-    return [f"{passes}{against}.", _saving(plan), *_trust(plan, moved)]
+    return [f"{passes}{against}.", *weak, _saving(plan), *_trust(plan, moved)]
 
 
 def _cost(plan: Plan, routing: Routing) -> str:

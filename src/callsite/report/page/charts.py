@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from statistics import median
 
 from callsite.core.text import dollars
 from callsite.planning.plan import Plan
@@ -70,6 +71,12 @@ class Heat:
     columns: Sequence[str]
     rows: dict[str, list[Tile]] = field(default_factory=dict)
 
+    @property
+    def curve(self) -> int:
+        """The power that turns a rate into a shade. Good scores crowd the top, and need spreading out."""
+        rates = [tile.rate or 0 for tiles in self.rows.values() for tile in tiles]
+        return 3 if median(rates) > 0.6 else 1
+
 
 def _tile(rate: float | None, passed: float, cases: int, verdict: str = "", chosen: bool = False) -> Tile:
     hint = f"{amount(passed)} of {cases:,}" + (f", {verdict.replace('_', ' ')}" if verdict else "")
@@ -127,6 +134,9 @@ def frontier(plan: Plan) -> Scatter | None:
             if set(routing.routes.values()) == {plan.reference}
             else "other",
             facts=[percent(routing.accuracy), dollars(routing.cost)],
+            remark=f"acts on {percent(routing.over_actuation)} of must-refuse cases"
+            if routing.over_actuation
+            else "",
         )
         for routing in (plan.chosen, *plan.policies)
         if routing.cost is not None and routing.accuracy is not None
@@ -269,7 +279,7 @@ def money(figures: Figures, plan: Plan | None) -> list[Spend]:
             name=model,
             width=round(100 * (cost or 0) / most, 2),
             text=dollars(cost)
-            + (f" ({shares[site]:.0%})" if model == figures.reference and site in shares else ""),
+            + (f" ({percent(shares[site])})" if model == figures.reference and site in shares else ""),
         )
         for site, model, cost in costs
     ]

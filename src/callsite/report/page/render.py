@@ -66,4 +66,4 @@ def _prose(text: str) -> Markup:
 
 def _name(text: str) -> Markup:
     """A name that a narrow column may break after its punctuation."""
-    return Markup("<wbr>").join(re.split(r"(?<=[:/+_])(?=[^\W\d])", printable(text)))
+    return Markup("<wbr>").join(re.split(r"(?<=[:/+])(?=[^\W\d])", printable(text)))

@@ -49,15 +49,23 @@ def logarithmic(values: Sequence[float], label: Callable[[float], str]) -> Axis:
 def label_offsets(places: Sequence[tuple[float, float]]) -> list[tuple[int, int]]:
     """Where each dot's short label goes, in pixels from it, to stay clear of the others even on a phone."""
     dots = [(2.7 * x, -2.8 * y) for x, y in places]
-    taken, offsets = list(dots), []
+    labels: list[tuple[float, float]] = []
+    offsets = []
     around = [
         (round(radius * cos(turn * pi / 4)), round(-radius * sin(turn * pi / 4)))
         for radius in (15, 27)
         for turn in (2, 6, 0, 4, 1, 3, 7, 5)
     ]
     for x, y in dots:
-        room = [min(14.0, *(dist((x + dx, y + dy), other) for other in taken)) for dx, dy in around]
-        dx, dy = around[room.index(max(room))]
-        taken.append((x + dx, y + dy))
+        # Best is clear of everything; next, not nearer to another dot than to its own.
+        merit = [
+            (
+                min(11.0, *(dist((x + dx, y + dy), other) for other in (*dots, *labels))),
+                round(min(dist((x + dx, y + dy), dot) for dot in dots) - dist((dx, dy), (0, 0)), 1),
+            )
+            for dx, dy in around
+        ]
+        dx, dy = around[merit.index(max(merit))]
+        labels.append((x + dx, y + dy))
         offsets.append((dx, dy))
     return offsets
