@@ -21,16 +21,22 @@ def cross_validate(problem: Problem) -> float | None:
         return None
     # The cheapest routing is the same with a cost cap as without, which can only veto it.
     limits = problem.limits if problem.limits.local_only else replace(problem.limits, max_cost=None)
+    # Few cases make one split noisy, and make more splits cheap.
+    answers = sum(contest.by_case.size for contest in contests)
+    splits = 5 if answers <= 5000 and sum(len(contest.candidates) for contest in contests) <= 100 else 1
     random = np.random.default_rng(0)
-    folds = [random.permutation(len(contest.sizes)) % FOLDS for contest in contests]
     passed, cases = np.zeros(len(contests)), np.zeros(len(contests))
-    for fold in range(FOLDS):
-        standings = [contest.standing(each != fold) for contest, each in zip(contests, folds, strict=True)]
-        for index, row in enumerate(problem.choose(limits, standings) or ()):
-            held_out = folds[index] == fold
-            passed[index] += contests[index].passes[row, held_out].sum()
-            cases[index] += contests[index].sizes[held_out].sum()
-    if any(2 * scored < contest.cases for scored, contest in zip(cases, contests, strict=True)):
+    for _ in range(splits):
+        folds = [random.permutation(len(contest.sizes)) % FOLDS for contest in contests]
+        for fold in range(FOLDS):
+            standings = [
+                contest.standing(each != fold) for contest, each in zip(contests, folds, strict=True)
+            ]
+            for index, row in enumerate(problem.choose(limits, standings) or ()):
+                held_out = folds[index] == fold
+                passed[index] += contests[index].passes[row, held_out].sum()
+                cases[index] += contests[index].sizes[held_out].sum()
+    if any(2 * scored < splits * contest.cases for scored, contest in zip(cases, contests, strict=True)):
         return None
     return problem.mean(passed / cases)
 

@@ -66,6 +66,7 @@ class CellFigures:
     versus: Versus | None
     repeats: Repeats | None
     parts: dict[str, float]
+    part_answers: dict[str, int]
     groups: dict[str, Group]
     adjustments: list[str]
     errors: dict[str, str]
@@ -135,6 +136,7 @@ def _cell(
         versus=versus,
         repeats=_repeats(candidate),
         parts={name: fmean(values) for name, values in parts.items()},
+        part_answers={name: len(values) for name, values in parts.items()},
         groups={name: group for name, members in groups.items() if (group := _group(candidate, members))},
         adjustments=list(candidate.cell.adjustments),
         errors={outcome.value: cause for outcome, cause in candidate.cell.errors.items()},

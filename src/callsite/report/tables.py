@@ -53,7 +53,7 @@ def overview(figures: Figures) -> Iterator[Block]:
 
 def totals(figures: Figures) -> Iterator[Block]:
     yield Table(
-        "All sites together. Cost is one pass over the cases; spent counts every call.",
+        "All sites together. Cost is one pass over the cases; spent includes repeats.",
         ["Model", "Passed", "95% interval", "Cost", "Spent", "Runs"],
         [
             [
@@ -104,13 +104,17 @@ def site_details(figures: Figures, name: str) -> Iterator[Block]:
     yield safety_table(name, cells)
     parts = list(dict.fromkeys(part for cell in cells for part in cell.parts))
     yield Table(
-        f"{name}: the scorer's other figures (%, over the answers that have each)",
+        f"{name}: the scorer's other figures (mean, of how many answers)",
         ["Model", *parts],
-        [[cell.model, *(figure(cell.parts.get(part)) for part in parts)] for cell in cells if cell.parts],
+        [[cell.model, *(_part(cell, part) for part in parts)] for cell in cells if cell.parts],
     )
     yield _calls(name, cells)
     yield _outcomes(name, cells)
     yield Bullets(list(notes(site, cells)))
+
+
+def _part(cell: CellFigures, name: str) -> str:
+    return f"{percent(cell.parts[name])} of {cell.part_answers[name]:,}" if name in cell.parts else NOTHING
 
 
 def _accuracy(site: str, cells: list[CellFigures]) -> Table:

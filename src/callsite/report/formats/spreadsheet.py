@@ -1,37 +1,25 @@
 """CSV: a row for each record of the JSON, with nested fields named as in `versus.low`."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from callsite.report.document import one_line
+from callsite.exchange.cells import as_csv
 
 
-def render(records: Iterable[Mapping[str, Any]], first: Iterable[str]) -> str:
+def render(records: Iterable[Mapping[str, Any]], first: Sequence[str]) -> str:
     """`first` names the columns that are there even with no records."""
     rows = [dict(_flatten(record)) for record in records]
-    names = list(dict.fromkeys([*first, *(name for row in rows for name in row)]))
-    nested = {name.partition(".")[0] for name in names if "." in name}
-    names = [name for name in names if name not in nested]
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_cell, names))
-    writer.writerows([_cell(row.get(name)) for name in names] for row in rows)
-    return text.getvalue().removesuffix("\n")
+    nested = {name.partition(".")[0] for row in rows for name in row if "." in name}
+    rows = [{name: value for name, value in row.items() if name not in nested} for row in rows]
+    return as_csv(rows, first).removesuffix("\n")
 
 
 def _flatten(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in record.items():
+    for key, value in record.items():
+        # A scorer names its own parts, and the header is written unquoted.
+        name = prefix + re.sub(r"\W", "_", key)
         if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{name}.")
+            yield from _flatten(value, f"{name}.")
         else:
-            yield prefix + name, "; ".join(value) if isinstance(value, list) else value
-
-
-def _cell(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    text = one_line(value)
-    # A spreadsheet would run it as a formula.
-    return "'" + text if text.startswith(("=", "+", "-", "@")) else text
+            yield name, "; ".join(value) or None if isinstance(value, list) else value
