@@ -34,7 +34,7 @@ class Asking:
         self.variant = variant
 
     def request(self, case: Case) -> Request:
-        """Requests are made anew, not kept: ten thousand large prompts would not fit in memory."""
+        """Requests are made anew, not kept: many large prompts would not fit in memory."""
         try:
             return self.site.request(case)
         except Exception as error:  # noqa: BLE001 - a prompt may be the user's code

@@ -20,6 +20,10 @@ _SHARD = re.compile(r"-(\d{5})-of-\d{5}(?=\.gguf$)")
 _SAMPLE_BYTES = 2**16
 
 
+class NotFound(LookupError):
+    """Why a name leads to no weights, as a clause."""
+
+
 def is_path(source: str) -> bool:
     """Hub names are `owner/name`, perhaps with `:file`. All else is on this machine."""
     return source.startswith((".", "~")) or not re.fullmatch(r"[\w.-]+/[\w.-]+(?<!\.gguf)(:.+)?", source)
@@ -57,6 +61,8 @@ def gguf_file(source: str) -> Path:
         return _from_disk(Path(source)) if is_path(source) else _from_hub(source)
     except NotConvertible as error:
         cause = f"cannot be converted: {error}. Name a GGUF file or repository of it instead."
+    except NotFound as error:
+        cause = f"cannot be loaded: {error}."
     except HfHubHTTPError as error:
         status = error.response.status_code
         cause = f"cannot be fetched (HTTP {status}). Check the name. A gated model needs HF_TOKEN."
@@ -71,9 +77,11 @@ def gguf_file(source: str) -> Path:
 def _from_disk(path: Path) -> Path:
     if path.is_dir():
         return _convert_once(path, _converted_path(f"{path.name}-{fingerprint(path)}"))
+    if not path.exists():
+        raise NotFound("there is no such file. A name on the Hub is written owner/name")
     with path.open("rb") as stream:
         if stream.read(4) != b"GGUF":
-            raise ValueError("it is not a GGUF file")
+            raise NotFound("it is not a GGUF file. Download it again")
     return path
 
 
@@ -122,7 +130,7 @@ def choose_gguf(files: list[str], wanted: str) -> list[str]:
         if len(found := [name for name in models if pattern.search(name)]) == 1:
             return models[found[0]]
     choices = ", ".join(models) or "it has none"
-    raise LookupError(f'name one of its GGUF files after a colon, as in "owner/name:Q8_0" ({choices})')
+    raise NotFound(f'name one of its GGUF files after a colon, as in "owner/name:Q8_0" ({choices})')
 
 
 def _converted_path(name: str) -> Path:

@@ -1,0 +1,46 @@
+"""A real Ollama and a real llama-server, each serving the smallest SmolLM2."""
+
+import subprocess
+from contextlib import contextmanager
+
+from callsite.providers.embedded.weights import gguf_file
+from tests.servers.common import free_port, installed, running, wait_for
+
+SMALLEST = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CHATML = (
+    "{{ range .Messages }}<|im_start|>{{ .Role }}\n{{ .Content }}<|im_end|>\n{{ end }}<|im_start|>assistant\n"
+)
+
+
+@contextmanager
+def ollama(folder):
+    """Its address. The model is named smol."""
+    program = installed("ollama", "ollama=0.24.*=cpu*") / "bin" / "ollama"
+    address = f"127.0.0.1:{free_port()}"
+    env = {"HOME": str(folder), "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1", "PATH": str(program.parent)}
+    (folder / "Modelfile").write_text(f'FROM {gguf_file(SMALLEST)}\nTEMPLATE """{CHATML}"""\n')
+    with running([program, "serve"], folder / "log", env) as process:
+        wait_for(f"http://{address}/api/version", process, folder / "log")
+        create = [program, "create", "smol", "-f", folder / "Modelfile"]
+        subprocess.run(create, env=env, check=True, capture_output=True)
+        yield f"http://{address}"
+
+
+@contextmanager
+def llama_server(folder, *options):
+    program = installed("llama.cpp", "llama.cpp=*=cpu*") / "bin" / "llama-server"
+    port = str(free_port())
+    command = [
+        program,
+        "-m",
+        gguf_file(SMALLEST),
+        "--host",
+        "127.0.0.1",
+        "--port",
+        port,
+        "--offline",
+        *options,
+    ]
+    with running(command, folder / "log", {"HOME": str(folder), "GOMP_SPINCOUNT": "10000"}) as process:
+        wait_for(f"http://127.0.0.1:{port}/health", process, folder / "log")
+        yield f"http://127.0.0.1:{port}"
