@@ -18,6 +18,7 @@ def ollama(folder):
     program = installed("ollama", "ollama=0.24.*=cpu*") / "bin" / "ollama"
     address = f"127.0.0.1:{free_port()}"
     env = {"HOME": str(folder), "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1", "PATH": str(program.parent)}
+    env["OLLAMA_CONTEXT_LENGTH"] = "512"  # For /v1, which takes no num_ctx. A small window fills quickly.
     (folder / "Modelfile").write_text(f'FROM {gguf_file(SMALLEST)}\nTEMPLATE """{CHATML}"""\n')
     with running([program, "serve"], folder / "log", env) as process:
         wait_for(f"http://{address}/api/version", process, folder / "log")

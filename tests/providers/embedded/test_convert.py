@@ -72,8 +72,14 @@ async def test_the_next_token_has_the_same_odds(tmp_path, scaling, frequencies):
         {"prompt": tokens, "n_predict": 1, "n_probs": 20, "grammar": grammar},
     )
     found = {each["id"]: each["logprob"] for each in body["completion_probabilities"][0]["top_logprobs"]}
-    expected = next_token_logprobs(weights, tokens, frequencies)
-    assert list(found.values()) == pytest.approx(expected[list(found)], abs=0.15)
+
+    def error(frequencies):
+        return np.abs(
+            next_token_logprobs(weights, tokens, frequencies)[list(found)] - list(found.values())
+        ).mean()
+
+    # Eight-bit weights leave a little error; any other rotation leaves far more.
+    assert error(frequencies) < 0.1 < 0.3 < error(PLAIN if scaling else PLAIN / 4)
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_a_gguf_repository_is_fetched_once_and_then_needs_no_hub(tmp_path, tiny)
                 [{"type": "file", "path": name, "size": 1, "oid": "0"} for name in FILES]
             ).encode()
             body = weights if self.path.endswith("/m-Q8_0.gguf") else listing
-            self.send_response(200)
+            self.send_response(200 if "/owner/m-GGUF/" in self.path else 404)
             self.send_header("Content-Length", str(len(body)))
             self.send_header("ETag", hashlib.sha256(body).hexdigest())
             self.send_header("X-Repo-Commit", "a" * 40)

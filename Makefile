@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test test-real lint system-packages constraints
+
+demo: $(VENV)/.product
+	$(BIN)/callsite demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest --numprocesses auto --quiet
+
+# Each test installs the server that it needs under .servers/, once, and starts it on loopback.
+test-real: $(VENV)/.dev system-packages
+	$(BIN)/pytest -m real --quiet --durations 10
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+system-packages:
+	@sh .ci/system-packages
+
+# Pins the newest versions that pyproject.toml allows.
+constraints:
+	rm -rf build/pins && $(PYTHON) -m venv build/pins && build/pins/bin/pip install --quiet '.[dev]'
+	build/pins/bin/pip freeze --exclude callsite > constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("callsite needs Python 3.11 or later. Name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.product: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable .
+	touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP) --editable '.[dev]'
+	touch $@ $(VENV)/.product
