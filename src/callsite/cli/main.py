@@ -14,6 +14,7 @@ from callsite.core.errors import CallsiteError
 
 # Each is a module here whose `command` is a function, or a Typer of subcommands.
 COMMANDS = [
+    "demo",
     "init",
     "run",
     "report",
