@@ -1,3 +1,4 @@
+import random
 from dataclasses import replace
 
 import pytest
@@ -93,3 +94,53 @@ def test_a_broken_file_is_refused_with_its_cause(path, text, message):
     path.write_text(text)
     with pytest.raises(CallsiteError, match=f"routes.toml.*{message}"):
         check_routes(project(), path)
+
+
+def random_site(draw, name):
+    refusals = draw.choice([0, 10])
+    cells = []
+    for model in draw.sample(["big", "big", "mid", "x", "x+v", "y"], 5):
+        slips = draw.choice(["", "", "a", "aar", "u", "?c", "uuuu....", "a" * 20])
+        marks = list("A" * (40 - refusals) + "R" * refusals)
+        for slip in slips:
+            marks[draw.randrange(40)] = slip
+        cells.append(
+            cell(model, "".join(marks), draw.choice([None, 0, 0.01, 0.02, 0.3]), draw.choice([1, 2, 3]))
+        )
+    clusters = [n // draw.choice([1, 4]) for n in range(40)]
+    return site(
+        name,
+        *cells,
+        cases=40,
+        must_refuse=refusals,
+        clusters=clusters,
+        calls_per_day=draw.choice([None, 0, 7, 90]),
+    )
+
+
+@pytest.mark.filterwarnings("error")
+def test_whatever_is_planned_passes_its_own_check(path):
+    planned = 0
+    for seed in range(40):
+        draw = random.Random(seed)
+        now = results(*(random_site(draw, name) for name in "abc"[: draw.randint(1, 3)]))
+        options = {
+            "max_loss": draw.choice([0, 2.5, 50]),
+            "local_only": True,
+            "require_proof": True,
+            "margin": 30,
+            "max_over_actuation": 10,
+            "max_cost": 2,
+            "max_latency": 2,
+            "max_local_models": 1,
+            "wrong_action_cost": 0.5,
+            "pin": {"a": draw.choice(["x", "big"])},
+        }
+        try:
+            plan = make_plan(now, Limits(**{name: options[name] for name in draw.sample(list(options), 3)}))
+        except CallsiteError:
+            continue
+        planned += 1
+        save_routes(plan, path)
+        assert not check_routes(now, path).failures, seed
+    assert planned >= 20

@@ -13,7 +13,7 @@ from callsite.planning.gates import objections
 from callsite.planning.limits import Limits
 from callsite.planning.problem import Problem
 from callsite.planning.routing import Routing, loss, measure
-from callsite.planning.save import basis
+from callsite.planning.save import basis, relied_on
 
 
 @dataclass(kw_only=True)
@@ -87,9 +87,9 @@ def _unknown_names(results: Results, routes: Routes, reference: str | None) -> I
 def _check_evidence(
     check: Check, evidence: Evidence, routes: Routes, site: str, model: str, limits: Limits
 ) -> None:
-    then, now = routes.evidence.get(site), basis(evidence, site, model)
-    needed = [model] if limits.local_only else [model, str(evidence.reference)]
-    gaps = [f"{name}: {gap}" for name in dict.fromkeys(needed) if (gap := evidence.sites[site].gap(name))]
+    then, now = routes.evidence.get(site), basis(evidence, limits, site, model)
+    needed = relied_on(evidence, limits, site, model)
+    gaps = [f"{name}: {gap}" for name in needed if (gap := evidence.sites[site].gap(name))]
     changed = then is not None and then.fingerprint != now.fingerprint
     since = " Its prompt, cases, scorer or models have changed since the plan." if changed else ""
     stale = f"{site}: the evidence is out of date.{since}"

@@ -128,6 +128,10 @@ def plan_from(evidence: Evidence, limits: Limits) -> Plan:
             "A plan needs a reference: the model in use today. Pass --reference MODEL, or set `reference` in"
             f" callsite.toml. The models are: {', '.join(evidence.results.models)}."
         )
+    if evidence.reference and (model := evidence.model(evidence.reference).name) != evidence.reference:
+        raise CallsiteError(
+            f"A plan's reference has to serve every site, so it cannot be a variant. Use --reference {model}."
+        )
     problem = Problem(evidence, limits)
     limits = problem.limits
     if (rows := problem.choose(limits, problem.whole)) is None:

@@ -8,6 +8,7 @@ import tomli_w
 
 from callsite.config.routes import VERSION, Basis
 from callsite.planning.evidence import Evidence
+from callsite.planning.limits import Limits
 from callsite.planning.plan import Plan
 from callsite.store.files import write_file
 
@@ -25,16 +26,23 @@ def save_routes(plan: Plan, path: Path) -> None:
         },
         "limits": {key: value for key, value in asdict(plan.limits).items() if value not in (None, {})},
         "evidence": {
-            site: basis(plan.evidence, site, model).model_dump() for site, model in plan.routes.items()
+            site: basis(plan.evidence, plan.limits, site, model).model_dump()
+            for site, model in plan.routes.items()
         },
     }
     write_file(path, _HEADER + tomli_w.dumps(document))
 
 
-def basis(evidence: Evidence, site: str, model: str) -> Basis:
+def relied_on(evidence: Evidence, limits: Limits, site: str, model: str) -> list[str]:
+    """The candidates whose results a route needs."""
+    alone = limits.local_only or site in limits.pin or evidence.reference in (None, model)
+    return [model] if alone else [model, str(evidence.reference)]
+
+
+def basis(evidence: Evidence, limits: Limits, site: str, model: str) -> Basis:
     """What a route rests on today."""
     here = evidence.sites[site]
-    names = [name for name in (model, evidence.reference) if name]
+    names = relied_on(evidence, limits, site, model)
     parts = [here.results.fingerprint, *(evidence.model(name).fingerprint for name in names)]
     given = [int(here.candidates[name].tally.given.sum()) if name in here.candidates else 0 for name in names]
     return Basis(

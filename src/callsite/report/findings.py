@@ -158,7 +158,7 @@ def _cut_off(figures: Figures) -> Iterator[Finding]:
         if cut := [cell for cell in cells.values() if cell.cut_off_failures]:
             first = max(cut, key=lambda cell: (cell.model == figures.reference, cell.cut_off_failures))
             failures = cut_off_failures(first, figures.evidence.sites[site].results.max_tokens)
-            others = f", as did some of {count(len(cut) - 1, 'other model')}" if len(cut) > 1 else ""
+            others = f" ({count(len(cut) - 1, 'other model')} hit it too)" if len(cut) > 1 else ""
             found.append((first.model != figures.reference, f"{first.model} at {site}: {failures}{others}."))
     if found:
         yield Finding(

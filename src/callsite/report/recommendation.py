@@ -46,7 +46,7 @@ def sentences(plan: Plan) -> list[str]:
         f" ({percent(chosen.accuracy)}{weighted})"
     )
     poor = [choice.site for choice in plan.choices if choice.accuracy < POOR]
-    weak = [f"At {listing(poor)}, it fails most cases, and is not fit for use."] if poor else []
+    weak = [f"It is not fit for use at {listing(poor)}, where it fails most cases."] if poor else []
     if not moved:
         return [
             f"{passes}, and costs {_cost(plan, chosen)}.",

@@ -69,7 +69,7 @@ def _habit(
 ) -> Habit | None:
     if silent == 1 and not over:
         return "always_refuses"
-    if execution == 0:
+    if execution == 0 and over != 1:
         return "never_executes"
     if over == 1 or (refusals == 0 and not silent):
         return "never_refuses"

@@ -145,10 +145,9 @@ def frontier(plan: Plan) -> Scatter | None:
     places = [*corners, *((dot.x, dot.y) for dot in dots)]
     if not dots:
         return None
-    x = logarithmic(
-        [cost for cost, _ in places],
-        lambda cost: f"${cost:,.0f}" if cost >= 1 else f"${cost:.12f}".rstrip("0").rstrip("."),
-    )
+    costs = [cost for cost, _ in places]
+    spread_out = max(costs) > 20 * min(filter(None, costs), default=0) or max(costs) == 0
+    x = logarithmic(costs, _dollar_tick) if spread_out else linear([0, *costs], _dollar_tick, steps=4)
     y = linear([*(rate for _, rate in places), plan.ceiling.accuracy or 0], _percent_tick)
     # Between two routings there is nothing to buy, so the line steps.
     line = [
@@ -161,8 +160,12 @@ def frontier(plan: Plan) -> Scatter | None:
     )
 
 
+def _dollar_tick(cost: float) -> str:
+    return f"${cost:,.10f}".rstrip("0").rstrip(".")
+
+
 def _percent_tick(rate: float) -> str:
-    return f"{round(100 * rate, 1):g}%"
+    return f"{round(100 * rate, 4):g}%"
 
 
 def _kind(figures: Figures, plan: Plan | None, site: str, model: str) -> str:
@@ -222,7 +225,7 @@ def intervals(figures: Figures, site: str) -> Ranges | None:
     if not rows:
         return None
     ends = [0, -1.5 * figures.evidence.margin / 100, *(end for row in rows for end in (row.low, row.high))]
-    axis = linear(ends, lambda value: points(value, 0), steps=6)
+    axis = linear(ends, lambda value: f"{round(100 * value, 4):g}", steps=6)
     return Ranges(title=site, axis=axis, rows=sorted(rows, key=lambda row: -row.mark))
 
 

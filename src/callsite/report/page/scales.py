@@ -12,6 +12,10 @@ class Axis:
     ticks: Sequence[tuple[float, str]]
     warp: Callable[[float], float] = float
 
+    @property
+    def is_log(self) -> bool:
+        return self.warp is not float
+
     def at(self, value: float) -> float:
         start, end = self.warp(self.low), self.warp(self.high)
         return round(100 * (self.warp(min(self.high, max(self.low, value))) - start) / (end - start), 2)
@@ -19,7 +23,7 @@ class Axis:
 
 def linear(values: Sequence[float], label: Callable[[float], str], steps: int = 5) -> Axis:
     low, high = min(values), max(values)
-    rough = max(high - low, 0.04) / steps
+    rough = (high - low or 0.04) / steps
     step = next(
         size * 10.0 ** floor(log10(rough))
         for size in (1, 2, 5, 10)
