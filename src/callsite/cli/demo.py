@@ -48,9 +48,9 @@ def _announce(demo: "Demo") -> None:
         "already done" if not missing else "once" if missing == total else f"{missing:.1f} GB still to fetch"
     )
     say(
-        f"SmolLM2-{demo.small.size} against SmolLM2-{demo.big.size}, on {sum(demo.cases.values())} cases from a"
-        f" home assistant's five call sites.\nDownload: {total:.1f} GB from Hugging Face ({left}), and half as"
-        " much again on disk when converted.\n"
+        f"SmolLM2-{demo.small.size} against SmolLM2-{demo.big.size}, on {sum(demo.cases.values())} cases"
+        " from a home assistant's five call sites."
+        f"\nDownload: {total:.1f} GB from Hugging Face ({left}), plus {total / 2:.1f} GB once converted.\n"
     )
 
 

@@ -53,7 +53,7 @@ class Asking:
             keys = [request_key(self.request(case)) for case in cases]
             if keys and keys[0] != request_key(self.request(cases[0])):
                 raise CallsiteError(
-                    f'site "{self.site.name}": its prompt differs each time it is made, so no answer could be '
+                    f'site "{self.site.name}": its prompt differs each time it is made, so no answer can be '
                     "reused. Give the time, or whatever is random in it, a fixed value."
                 )
         return keys

@@ -76,7 +76,7 @@ def demo_files(demo: Demo) -> dict[str, str]:
 
 
 def _sample(cases: Sequence[Case], size: int) -> list[Case]:
-    """Drawn by the fixed shuffle, never by how a model does: one of a family, and a third that must refuse."""
+    """Drawn by the fixed shuffle, not by how models do: one of a family, and a third that must refuse."""
     by_family: dict[str, Case] = {}
     for index in sample_order(cases):
         case = cases[index]
