@@ -80,7 +80,7 @@ class Site(Variant):
 
 
 def _fill(template: str, case: Case) -> str:
-    values = {**case.vars, "prompt": case.prompt}
+    values = case.vars if case.prompt is None else {**case.vars, "prompt": case.prompt}
 
     def value(match: re.Match[str]) -> str:
         if match[1] not in values:
