@@ -31,6 +31,12 @@ class Case:
         return isinstance(self.expected, list) and not self.expected
 
     @property
+    def confirmed(self) -> bool:
+        """False while the key is only a model's own answer, so that a pass is mere agreement."""
+        mark = self.vars.get("confirmed")
+        return mark is None or str(mark).strip().lower() in ("", "true", "yes", "1")
+
+    @property
     def text(self) -> str:
         """What the user said: the prompt, or the last user message."""
         if self.prompt is not None:

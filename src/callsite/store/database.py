@@ -2,7 +2,7 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -18,13 +18,24 @@ class StoreError(CallsiteError):
 
 
 class Database:
-    """`.callsite/store.db` in a project's folder. Reading a project that has none creates nothing."""
+    """A file in a project's `.callsite/`. Reading a project that has none creates nothing."""
 
-    def __init__(self, folder: Path, *, create: bool) -> None:
-        self.path = folder / STATE_FOLDER / "store.db"
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        create: bool,
+        name: str = "store.db",
+        migrations: Sequence[str] = MIGRATIONS,
+        private: bool = False,
+    ) -> None:
+        self.path = folder / STATE_FOLDER / name
+        self._migrations = migrations
         with self._explained():
             if create:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
+                if private and not self.path.exists():
+                    self.path.touch(0o600)  # SQLite gives its journal the same mode.
             place = self.path if create or self.path.exists() else ":memory:"
             # A run opens it in one thread and fills it from another, never from both at once.
             self._connection = sqlite3.connect(place, timeout=30, check_same_thread=False)
@@ -60,10 +71,11 @@ class Database:
         run("PRAGMA journal_mode = WAL")
         run("PRAGMA synchronous = NORMAL")
         run("PRAGMA foreign_keys = ON")
-        while (version := run("PRAGMA user_version").fetchone()[0]) < len(MIGRATIONS):
+        while (version := run("PRAGMA user_version").fetchone()[0]) < len(self._migrations):
             try:
+                change = self._migrations[version]
                 self._connection.executescript(
-                    f"BEGIN IMMEDIATE; {MIGRATIONS[version]} PRAGMA user_version = {version + 1}; COMMIT;"
+                    f"BEGIN IMMEDIATE; {change} PRAGMA user_version = {version + 1}; COMMIT;"
                 )
             except sqlite3.OperationalError:
                 self._connection.rollback()
@@ -73,10 +85,10 @@ class Database:
                     raise
 
     def _check(self, version: int) -> None:
-        if version > len(MIGRATIONS):
+        if version > len(self._migrations):
             raise StoreError(
                 f"{self.path}: written by a newer callsite (format {version}; this one reads up to "
-                f"{len(MIGRATIONS)}). Upgrade callsite. The store was not changed."
+                f"{len(self._migrations)}). Upgrade callsite. The store was not changed."
             )
 
     @contextlib.contextmanager

@@ -1,0 +1,253 @@
+"""`.callsite/traffic.db`: the gateway's sites, counts and recordings. Only `records` holds any text."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, dataclass, fields
+from math import inf
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from callsite.store.database import Database
+
+# Each migration makes the next version; one that has been released never changes.
+MIGRATIONS = [
+    """
+    CREATE TABLE sites (
+        id TEXT PRIMARY KEY,
+        name TEXT,                -- the user's; merged sites share one
+        constant TEXT NOT NULL,   -- JSON: hashes of the template's sentences
+        has_slot INTEGER NOT NULL,
+        evidence INTEGER NOT NULL
+    );
+    CREATE TABLE counts (
+        site TEXT NOT NULL,       -- an id in sites, or the name that the client gave; '' for shadow calls
+        day TEXT NOT NULL,
+        model TEXT NOT NULL,
+        calls INTEGER NOT NULL,
+        failed INTEGER NOT NULL,
+        input_tokens INTEGER NOT NULL,
+        output_tokens INTEGER NOT NULL,
+        uncounted INTEGER NOT NULL,
+        cost REAL NOT NULL,
+        unpriced INTEGER NOT NULL,
+        first REAL NOT NULL,
+        last REAL NOT NULL,
+        PRIMARY KEY (site, day, model)
+    ) WITHOUT ROWID;
+    -- Sums over pairs of calls in a row: their characters, and those that repeat after the first change.
+    CREATE TABLE overlap (
+        site TEXT PRIMARY KEY, pairs INTEGER NOT NULL, length INTEGER NOT NULL, stranded INTEGER NOT NULL
+    );
+    CREATE TABLE records (
+        id INTEGER PRIMARY KEY,
+        site TEXT NOT NULL,
+        time REAL NOT NULL,
+        model TEXT,
+        status INTEGER NOT NULL,
+        slices TEXT NOT NULL,     -- JSON: the request, as [record, start, length] of records' fresh text
+        reply TEXT NOT NULL,      -- JSON
+        fresh BLOB NOT NULL       -- UTF-8: what no earlier request held
+    );
+    CREATE INDEX records_by_site ON records (site);
+    CREATE TABLE shadow (
+        site TEXT NOT NULL,
+        basis TEXT NOT NULL,      -- hash of the candidate's settings and the scorer
+        served TEXT NOT NULL,     -- the model whose answers it is compared with
+        result TEXT NOT NULL,
+        calls INTEGER NOT NULL,
+        cost REAL,
+        PRIMARY KEY (site, basis, served, result)
+    ) WITHOUT ROWID;
+    """,
+]
+
+SHADOW = ""
+"""The site that shadow calls' cost is counted under."""
+
+
+def open_traffic_store(folder: Path, *, create: bool) -> Database:
+    return Database(folder, create=create, name="traffic.db", migrations=MIGRATIONS, private=True)
+
+
+@dataclass(slots=True)
+class Tally:
+    calls: int = 0
+    failed: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    uncounted: int = 0
+    """Answers that came with no token counts."""
+    cost: float = 0.0
+    unpriced: int = 0
+    """Answers whose cost is unknown."""
+    first: float = inf
+    last: float = 0.0
+
+    def add(self, other: "Tally", sign: int = 1) -> None:
+        self.calls += sign * other.calls
+        self.failed += sign * other.failed
+        self.input_tokens += sign * other.input_tokens
+        self.output_tokens += sign * other.output_tokens
+        self.uncounted += sign * other.uncounted
+        self.cost += sign * other.cost
+        self.unpriced += sign * other.unpriced
+        self.first = min(self.first, other.first)
+        self.last = max(self.last, other.last)
+
+
+Tallies: TypeAlias = dict[tuple[str, str], Tally]
+"""By day and model."""
+
+_SUMS = ", ".join(f"{each.name} = {each.name} + excluded.{each.name}" for each in fields(Tally)[:-2])
+_ADDING = (
+    f"ON CONFLICT DO UPDATE SET {_SUMS}, first = min(first, excluded.first), last = max(last, excluded.last)"
+)
+_COLUMNS = ", ".join(each.name for each in fields(Tally))
+
+
+class SiteRow(NamedTuple):
+    id: str
+    name: str | None
+    constant: list[int]
+    has_slot: bool
+    evidence: int
+
+
+def read_sites(connection: sqlite3.Connection) -> list[SiteRow]:
+    rows = connection.execute("SELECT * FROM sites ORDER BY rowid")
+    return [SiteRow(row[0], row[1], json.loads(row[2]), bool(row[3]), row[4]) for row in rows]
+
+
+def save_site(connection: sqlite3.Connection, site: SiteRow) -> None:
+    """A site that the user has named in the meantime stays as it is."""
+    connection.execute(
+        "INSERT INTO sites VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET constant = excluded.constant, "
+        "has_slot = excluded.has_slot, evidence = excluded.evidence WHERE name IS NULL",
+        (site.id, site.name, json.dumps(site.constant), site.has_slot, site.evidence),
+    )
+
+
+def name_sites(connection: sqlite3.Connection, ids: Iterable[str], name: str | None) -> None:
+    connection.executemany("UPDATE sites SET name = ? WHERE id = ?", [(name, each) for each in ids])
+
+
+def retire_site(connection: sqlite3.Connection, site: str, heir: str) -> None:
+    if connection.execute("SELECT 1 FROM sites WHERE id = ? AND name IS NOT NULL", [site]).fetchone():
+        return
+    connection.execute(
+        f"INSERT INTO counts SELECT ?, day, model, {_COLUMNS} FROM counts WHERE site = ? {_ADDING}",
+        (heir, site),
+    )
+    connection.execute("UPDATE records SET site = ? WHERE site = ?", (heir, site))
+    for table, column in (("counts", "site"), ("overlap", "site"), ("sites", "id")):
+        connection.execute(f"DELETE FROM {table} WHERE {column} = ?", [site])
+
+
+def add_counts(connection: sqlite3.Connection, site: str, tallies: Tallies) -> None:
+    rows = [(site, *key, *astuple(tally)) for key, tally in tallies.items()]
+    connection.executemany(f"INSERT INTO counts VALUES ({', '.join('?' * 12)}) {_ADDING}", rows)
+
+
+def read_counts(connection: sqlite3.Connection) -> Iterator[tuple[str, str, str, Tally]]:
+    for row in connection.execute("SELECT * FROM counts"):
+        yield row[0], row[1], row[2], Tally(*row[3:])
+
+
+def spent_on(connection: sqlite3.Connection, day: str) -> float:
+    return float(connection.execute("SELECT total(cost) FROM counts WHERE day = ?", [day]).fetchone()[0])
+
+
+def add_overlap(connection: sqlite3.Connection, site: str, length: int, stranded: int) -> None:
+    connection.execute(
+        "INSERT INTO overlap VALUES (?, 1, ?, ?) ON CONFLICT DO UPDATE SET pairs = pairs + 1, "
+        "length = length + excluded.length, stranded = stranded + excluded.stranded",
+        (site, length, stranded),
+    )
+
+
+def read_overlap(connection: sqlite3.Connection) -> dict[str, tuple[int, int]]:
+    return {row[0]: row[1:] for row in connection.execute("SELECT site, length, stranded FROM overlap")}
+
+
+class ShadowRow(NamedTuple):
+    site: str
+    basis: str
+    served: str
+    result: str
+    calls: int
+    cost: float | None
+
+
+def add_shadow(connection: sqlite3.Connection, rows: Iterable[ShadowRow]) -> None:
+    connection.executemany(
+        "INSERT INTO shadow VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+        "calls = calls + excluded.calls, cost = cost + excluded.cost",
+        rows,
+    )
+
+
+def read_shadow(connection: sqlite3.Connection) -> list[ShadowRow]:
+    return [ShadowRow(*row) for row in connection.execute("SELECT * FROM shadow")]
+
+
+class RecordRow(NamedTuple):
+    id: int
+    site: str
+    time: float
+    model: str | None
+    status: int
+    slices: str
+    reply: str
+    fresh: bytes
+
+
+def next_record_id(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("SELECT coalesce(max(id), 0) + 1 FROM records").fetchone()[0])
+
+
+def add_records(connection: sqlite3.Connection, rows: Sequence[RecordRow]) -> None:
+    # Many rows a statement: each statement hands the interpreter's lock to the event loop and waits for it.
+    for start in range(0, len(rows), 100):
+        batch = rows[start : start + 100]
+        marks = ", ".join(["(?, ?, ?, ?, ?, ?, ?, ?)"] * len(batch))
+        connection.execute(f"INSERT INTO records VALUES {marks}", [value for row in batch for value in row])
+
+
+def move_records(connection: sqlite3.Connection, ids: Sequence[int], site: str) -> None:
+    connection.execute(
+        "UPDATE records SET site = ? WHERE id IN (SELECT value FROM json_each(?))", (site, json.dumps(ids))
+    )
+
+
+def count_records(connection: sqlite3.Connection) -> dict[str, int]:
+    return dict(connection.execute("SELECT site, count(*) FROM records GROUP BY site"))
+
+
+def record_ids(connection: sqlite3.Connection, sites: Sequence[str]) -> list[int]:
+    query = "SELECT id FROM records WHERE site IN (SELECT value FROM json_each(?)) ORDER BY id"
+    return [row[0] for row in connection.execute(query, [json.dumps(sites)])]
+
+
+def read_record(connection: sqlite3.Connection, record: int) -> RecordRow | None:
+    row: Any = connection.execute("SELECT * FROM records WHERE id = ?", [record]).fetchone()
+    return RecordRow(*row) if row else None
+
+
+def used_bytes(connection: sqlite3.Connection) -> int:
+    query = (
+        "SELECT (page_count - freelist_count) * page_size "
+        "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    )
+    return int(connection.execute(query).fetchone()[0])
+
+
+def forget_records(database: Database) -> int:
+    """Deletes every recording, and leaves none of their text in the file or its journal."""
+    with database.transaction() as connection:
+        connection.execute("PRAGMA secure_delete = ON")
+        deleted = connection.execute("DELETE FROM records").rowcount
+    with database.transaction() as connection:
+        connection.execute("VACUUM")
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return deleted

@@ -1,0 +1,59 @@
+"""Feeding calls to the gateway's record of traffic, with no server in between."""
+
+import json
+import time
+from contextlib import asynccontextmanager
+
+from callsite.config.load import load_config
+from callsite.core.chat import Reply, Usage
+from callsite.gateway.exchange import Exchange, Incoming
+from callsite.gateway.traffic import open_traffic
+
+CONFIG = """reference = "big"  # Keep this comment.
+
+[models.big]
+model = "openai:big"
+base_url = "{url}"
+price = {{ input = 10.0, output = 10.0 }}
+
+[models.small]
+model = "openai:small"
+base_url = "{url}"
+price = {{ input = 1.0, output = 1.0 }}
+"""
+
+
+def write_config(folder, url="http://127.0.0.1:9/v1", more=""):
+    (folder / "callsite.toml").write_text(CONFIG.format(url=url) + more)
+
+
+def incoming(messages, **fields):
+    body = {"model": "any", "messages": messages, **fields}
+    return Incoming("openai", json.dumps(body).encode(), body)
+
+
+def send(traffic, messages, reply="OK", *, site=None, body=None, message=None, **fields):
+    """Does what the gateway does for one call, and returns the call's site."""
+    asked = incoming(messages, **(body or {}))
+    found = site or traffic.site_for(asked)
+    answer = Reply(text=reply) if isinstance(reply, str) else reply
+    usual = {
+        "time": time.time(),
+        "model": "big",
+        "usage": Usage(input_tokens=100, output_tokens=10),
+        "cost": 0.01,
+        "found_by": "header" if site else "prompt" if found else None,
+    }
+    traffic.observe(Exchange(incoming=asked, site=found, answer=lambda: (answer, message), **usual | fields))
+    return found
+
+
+@asynccontextmanager
+async def tracking(folder, *, record=True, call=None):
+    if not (folder / "callsite.toml").exists():
+        write_config(folder)
+    traffic = open_traffic(folder, load_config(folder / "callsite.toml"), record=record, call=call)
+    try:
+        yield traffic
+    finally:
+        await traffic.close()
