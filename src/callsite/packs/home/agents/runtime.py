@@ -5,7 +5,7 @@ Dynamic agents live in a child process, which is not trusted: it can only ask fo
 
 import itertools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -30,10 +30,13 @@ def guest_program() -> Program:
 
 
 def guest_settings(
-    *, epoch: float | None = None, given: str = "", logs: bool = True, fresh_windows: bool = False
+    *, epoch: float | None = None, given: str = "", unwatched: Sequence[str] = (), fresh_windows: bool = False
 ) -> Json:
-    """The child's first message. With an `epoch`, its clock is virtual and starts there."""
-    return {"epoch": epoch, "given": given, "logs": logs, "fresh_windows": fresh_windows}
+    """The child's first message. With an `epoch`, its clock is virtual and starts there.
+
+    It then saves time on the `unwatched` kinds: it drops each "log", and sends only the latest "persist".
+    """
+    return {"epoch": epoch, "given": given, "unwatched": unwatched, "fresh_windows": fresh_windows}
 
 
 def has_code(plan: Plan) -> bool:

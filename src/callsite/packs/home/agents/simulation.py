@@ -7,7 +7,7 @@ import contextlib
 import heapq
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
@@ -21,10 +21,13 @@ from callsite.packs.home.agents.scenario import Scenario, Step
 from callsite.packs.home.agents.world import Cancel, Report, World
 from callsite.sandbox.child import Child, ChildError, Limits
 
+OUTWARD = ("publish", "actuate", "alert", "ask")
+"""Any of these that was not asked for is a failure. An agent may log and persist as it likes."""
+
 _LLM_SECONDS = 0.5
 _STOP_SECONDS = 60.0
 _MOST_AT_ONCE = 5_000
-_MOST_OUTWARD = 2_000
+_MOST_UNASKED = 2_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,10 +91,12 @@ def simulate(plan: Plan, scenario: Scenario, *, confined: bool = True, fresh_win
         if has_code(plan):
             limits = _limits(plan, scenario)
             child = stack.enter_context(Child(guest_program(), limits, confined=confined, timezone="UTC0"))
-            logs = any(expectation.kind == "log" for expectation in scenario.expectations)
+            unwatched = sorted({"log", "persist"} - {each.kind for each in scenario.expectations})
             epoch = scenario.start.timestamp()
             child.send(
-                guest_settings(epoch=epoch, given=scenario.given, logs=logs, fresh_windows=fresh_windows)
+                guest_settings(
+                    epoch=epoch, given=scenario.given, unwatched=unwatched, fresh_windows=fresh_windows
+                )
             )
         return _Simulation(plan, scenario, child).run()
 
@@ -99,7 +104,7 @@ def simulate(plan: Plan, scenario: Scenario, *, confined: bool = True, fresh_win
 def _limits(plan: Plan, scenario: Scenario) -> Limits:
     # Enough for each agent to do a little in every virtual second.
     agent_seconds = scenario.seconds * sum(isinstance(spec, Dynamic) for spec in plan)
-    return replace(Limits(), cpu_seconds=min(4 + agent_seconds / 5_000, 120))
+    return Limits(cpu_seconds=min(4 + agent_seconds / 5_000, 120))
 
 
 class _Simulation:
@@ -111,7 +116,11 @@ class _Simulation:
         self._orders: list[Json] = []
         self._llm_answer: str | Exception = "OK"
         self._restarting = False
-        self._at_once = self._outward = 0
+        self._at_once = 0
+        asked_for = (
+            scenario.seconds / each.every if each.every else each.most for each in scenario.expectations
+        )
+        self._outward_left = _MOST_UNASKED + 2 * sum(asked_for)
         store = {spec.name: scenario.stored for spec in plan}
         world = World(
             clock=self._clock,
@@ -203,10 +212,8 @@ class _Simulation:
         trace, now = self._trace, self._clock.elapsed
         if report.kind != "crash":
             self._at_once = self._at_once + 1 if trace.events and trace.events[-1].at == now else 0
-            self._outward += report.kind in ("publish", "alert", "actuate", "ask") and not trace.is_wiring(
-                report
-            )
-            if self._at_once > _MOST_AT_ONCE or self._outward > _MOST_OUTWARD:
+            self._outward_left -= report.kind in OUTWARD and not trace.is_wiring(report)
+            if self._at_once > _MOST_AT_ONCE or self._outward_left < 0:
                 report = Report(report.agent, "crash", content="kept sending messages or calls without end")
         if report.kind == "crash":
             trace.failure = Event(now, report)

@@ -10,11 +10,9 @@ from typing import Any
 from callsite.core.text import count, shorten
 from callsite.packs.home.agents.patterns import fits, has_words, is_number
 from callsite.packs.home.agents.scenario import Expectation, Scenario
-from callsite.packs.home.agents.simulation import Event, Trace
+from callsite.packs.home.agents.simulation import OUTWARD, Event, Trace
 from callsite.packs.home.services import SERVICES, Number
 
-# Of these, anything that was not asked for is a failure. An agent may log and persist as it likes.
-_OUTWARD = ("publish", "actuate", "alert", "ask")
 _EARLY = 1.5
 """An agent that counts its polls can be this far ahead of the clock."""
 _TOLERANCES = {
@@ -59,7 +57,7 @@ class _Judge:
             if times < each.least and not self._was_already_so(each):
                 yield each.start - _EARLY, self._missed(each, times)
         for index, event in enumerate(self._events):
-            if event.report.kind in _OUTWARD and index not in self._claimed:
+            if event.report.kind in OUTWARD and index not in self._claimed:
                 yield event.at, f"{self.when(event.at)} it {_did(event)}, which was not asked for"
                 return
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import dis
 import inspect
 import json
 import sys
@@ -31,6 +32,14 @@ def describe(error: BaseException) -> str:
 
 async def _nothing(agent: Agent) -> None:
     pass
+
+
+def _is_empty(hook: Any) -> bool:
+    """Models write `process` with only `pass` in it, and a virtual day would call that 86,400 times."""
+    if not inspect.isfunction(hook) or hook.__code__.co_argcount != 1:
+        return False
+    idle = {step.opname for step in dis.get_instructions(_nothing)} | {"NOP"}
+    return all(step.opname in idle for step in dis.get_instructions(hook))
 
 
 class Life:
@@ -140,6 +149,8 @@ class Life:
         for name, hook in hooks.items():
             if inspect.isfunction(hook) and not inspect.iscoroutinefunction(inspect.unwrap(hook)):
                 raise TypeError(f'{name} must be an "async def" function')
+        if _is_empty(hooks.get("process")):
+            del hooks["process"]
         self._hooks = hooks
 
     async def _end(self) -> None:

@@ -130,6 +130,7 @@ class VirtualGuest(Guest):
     def _new_loop(self) -> asyncio.AbstractEventLoop:
         self._scheduler = Scheduler(self._sync)
         self._outbox: list[dict[str, Any]] = []
+        self._unsaved: dict[tuple[str, str], dict[str, Any]] = {}
         self._stalled_at, self._stalled_ticks = -1.0, 0
         self._turns = 0
         random.seed(0)
@@ -138,7 +139,9 @@ class VirtualGuest(Guest):
         return virtual.install(self._scheduler, self._settings["epoch"])
 
     def send(self, message: dict[str, Any]) -> None:
-        if message["op"] == "log" and not self._settings["logs"]:
+        if message["op"] in self._settings["unwatched"]:
+            if message["op"] == "persist":
+                self._unsaved[message["agent"], message["key"]] = message
             return
         self._outbox.append({**message, "at": self._scheduler.now})
         if message["op"] == "crash":
@@ -150,8 +153,8 @@ class VirtualGuest(Guest):
 
     def _sync(self) -> None:
         if self._turns:
-            self._write({"now": self._scheduler.now, "messages": self._outbox})
-            self._outbox = []
+            self._write({"now": self._scheduler.now, "messages": [*self._unsaved.values(), *self._outbox]})
+            self._outbox, self._unsaved = [], {}
         self._turns += 1
         if not (line := self._reader.readline()):
             os._exit(0)
