@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
-from callsite.packs.home.agents.world import Cancel, Clock
+from callsite.packs.home.agents.world import STATE_CHANGES, Cancel, Clock
 
 
 @lru_cache(maxsize=4096)
@@ -29,7 +29,7 @@ def check_topic(topic: str) -> str:
     """A topic that an agent may publish to."""
     if "#" in _check_text(topic) or "+" in topic:
         raise ValueError(f'"{topic}" has a wildcard, so it cannot be published to')
-    if topic.startswith(("homeassistant/", "$")):
+    if topic.startswith((STATE_CHANGES, "$")):
         raise ValueError(f'agents may not publish to "{topic}"')
     return topic
 
