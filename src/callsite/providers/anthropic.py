@@ -1,27 +1,34 @@
 """Anthropic's Messages API."""
 
-import hashlib
 import json
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from yarl import URL
 
 from callsite.core.chat import Json, Message, Outcome, Reply, Request, ToolCall, Usage
-from callsite.providers.history import arguments_object, image_source, untranslatable
+from callsite.providers.adaptation import Change
+from callsite.providers.history import (
+    arguments_object,
+    function_of,
+    image_source,
+    portable_id,
+    untranslatable,
+)
 from callsite.providers.http import HttpProvider, token_count
+from callsite.providers.streams.anthropic import AnthropicStream
 
 DEFAULT_MAX_TOKENS = 4096  # The API requires a limit.
 _SMALLEST_BUDGET = 1024
-_VALID_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 
 class AnthropicProvider(HttpProvider):
+    wire = "anthropic"
+    stream_class = AnthropicStream
     default_url = "https://api.anthropic.com"
     default_key_env = "ANTHROPIC_API_KEY"
     path = "/v1/messages"
-    optional = ("temperature", "thinking")
+    optional = ("thinking", "temperature")
 
     def endpoint(self) -> URL:
         return self.root.with_path(self.root.path.rstrip("/").removesuffix("/v1") + self.path)
@@ -29,30 +36,39 @@ class AnthropicProvider(HttpProvider):
     def headers(self, key: str) -> dict[str, str]:
         return {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})}
 
-    def encode(self, request: Request) -> Json:
-        model = self.model
+    def conversation(self, request: Request) -> Json:
         system, messages = _conversation(request.messages)
         body: Json = {
-            "model": model.model_id,
+            "model": self.model.model_id,
             "messages": messages,
             "max_tokens": request.max_tokens or DEFAULT_MAX_TOKENS,
-            "temperature": model.temperature,
-            "thinking": {"type": "adaptive" if model.thinking else "disabled"},
         }
         if system:
             body["system"] = _plain(system)
         if request.tools:
-            body["tools"] = [_tool(tool["function"]) for tool in request.tools]
-        if isinstance(model.thinking, str):
-            body["output_config"] = {"effort": model.thinking}
+            body["tools"] = [_tool(function_of(tool, "anthropic")) for tool in request.tools]
         if request.json_schema is not None:
-            body.setdefault("output_config", {})["format"] = {
-                "type": "json_schema",
-                "schema": request.json_schema,
-            }
+            body["output_config"] = {"format": {"type": "json_schema", "schema": request.json_schema}}
         return body
 
-    def substitute(self, name: str, value: Any, message: str) -> tuple[str, Any] | None:
+    def spell(self, name: str, value: Any) -> Json:
+        match name:
+            case "temperature" | "top_p" | "top_k":
+                return {name: value}
+            case "stop":
+                return {"stop_sequences": value}
+            case "thinking":
+                effort = {"output_config": {"effort": value}} if isinstance(value, str) else {}
+                return {"thinking": {"type": "adaptive" if value else "disabled"}, **effort}
+            case "parallel_tool_calls":
+                return {"tool_choice": {"type": "auto", "disable_parallel_tool_use": not value}}
+            case "tool_choice" if value in ("none", "required"):
+                return {"tool_choice": {"type": "none" if value == "none" else "any"}}
+            case "tool_choice" if isinstance(value, dict) and "function" in value:
+                return {"tool_choice": {"type": "tool", "name": value["function"]["name"]}}
+        raise untranslatable(f'"{name}"', "anthropic")
+
+    def substitute(self, name: str, value: Any, message: str) -> Change:
         if value == {"type": "disabled"} and "between_tools" in message:
             return name, {"type": "between_tools"}
         if value == {"type": "adaptive"}:
@@ -63,7 +79,7 @@ class AnthropicProvider(HttpProvider):
         blocks, stop = body["content"], body.get("stop_reason")
         calls = [
             ToolCall(
-                name=str(block["name"]), arguments=json.dumps(block["input"]), id=str(block.get("id", ""))
+                name=str(block["name"]), arguments=_arguments(block["input"]), id=str(block.get("id", ""))
             )
             for block in blocks
             if block["type"] == "tool_use" and stop != "schema_enforcement_failed"
@@ -81,6 +97,11 @@ class AnthropicProvider(HttpProvider):
             error="The prompt left no room for the whole answer. Shorten the prompt." if full else None,
             usage=read_usage(body.get("usage")),
         )
+
+
+def _arguments(given: Any) -> str:
+    """A stream that was cut off leaves text that is not yet JSON."""
+    return given if isinstance(given, str) else json.dumps(given)
 
 
 def read_usage(usage: Any) -> Usage | None:
@@ -104,12 +125,12 @@ def _conversation(messages: Sequence[Message]) -> tuple[list[Json], list[Json]]:
     system: list[Json] = []
     turns: list[tuple[str, list[Json]]] = []
     for message in messages:
-        blocks = _blocks(message.get("content"))
+        blocks = [*(message.get("thinking_blocks") or ()), *_blocks(message.get("content"))]
         if message["role"] in ("system", "developer"):
             system += blocks
             continue
         if message["role"] == "tool":
-            call_id = _call_id(message.get("tool_call_id"))
+            call_id = portable_id(message.get("tool_call_id"))
             blocks = [{"type": "tool_result", "tool_use_id": call_id, "content": _plain(blocks) or ""}]
         blocks += [_tool_use(call) for call in message.get("tool_calls") or ()]
         role = "assistant" if message["role"] == "assistant" else "user"
@@ -144,14 +165,16 @@ def _plain(blocks: list[Json]) -> Any:
 
 def _tool_use(call: Json) -> Json:
     name = call["function"]["name"]
-    return {"type": "tool_use", "id": _call_id(call.get("id")), "name": name, "input": arguments_object(call)}
-
-
-def _call_id(original: Any) -> str:
-    text = str(original)
-    return text if _VALID_ID.fullmatch(text) else "call_" + hashlib.sha256(text.encode()).hexdigest()[:24]
+    return {
+        "type": "tool_use",
+        "id": portable_id(call.get("id")),
+        "name": name,
+        "input": arguments_object(call),
+    }
 
 
 def _tool(function: Json) -> Json:
     tool = {"name": function["name"], "input_schema": function.get("parameters") or {"type": "object"}}
+    if function.get("strict"):
+        tool["strict"] = True
     return {**tool, "description": function["description"]} if function.get("description") else tool

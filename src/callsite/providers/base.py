@@ -1,7 +1,7 @@
 """What a provider is."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from callsite.core.chat import Json, Outcome, Reply, Request
 from callsite.core.model import Model
@@ -32,6 +32,8 @@ class Rejected(CallFailed):
 
     status: int = 0
     error: Json
+    body: Any = None
+    """All that the server sent, parsed if it was JSON."""
     crowded: bool = False
     """The context pool that parallel calls share ran out, so this call may fit when it is alone."""
 

@@ -29,6 +29,7 @@ _UNSUPPORTED = re.compile(
     r"|invalid schema for response_format"
 )
 _TOOLS_NEED_NO_THINKING = re.compile(r"tools.*reasoning_effort|reasoning_effort.*tools")
+_STATUSES = {"insufficient_quota": 429, "rate_limit_error": 429, "overloaded_error": 529}
 
 OVERFLOW_FIX = "Give the model a larger context (num_ctx, or its server's setting), or shorten the prompt."
 
@@ -46,13 +47,20 @@ def read_error(body: Any) -> Json:
 def classify(status: int, body: Any, headers: Mapping[str, str]) -> Rejected:
     error = read_error(body)
     if status == 200:  # Ollama and llama.cpp can put an error inside a success.
-        status = error["code"] if isinstance(error.get("code"), int) else 500
+        status = _status_within(error)
     failure = _meaning(status, error, f"HTTP {status}: {shorten(error['message'], 400).rstrip('.')}.")
-    failure.status, failure.error = status, error
+    failure.status, failure.error, failure.body = status, error, body
     if failure.outcome is Outcome.UNAVAILABLE and not failure.fatal:
         failure.retry = headers.get("x-should-retry") != "false"
         failure.retry_after = retry_after(headers)
     return failure
+
+
+def _status_within(error: Json) -> int:
+    code = error.get("code")
+    if isinstance(code, int) and 400 <= code < 600:
+        return code
+    return _STATUSES.get(str(error.get("type")), 500)
 
 
 def _meaning(status: int, error: Json, said: str) -> Rejected:

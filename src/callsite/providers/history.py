@@ -1,12 +1,59 @@
 """Reading the parts of an OpenAI-shaped conversation that other protocols spell differently."""
 
+import hashlib
 import json
 import re
+from collections.abc import Sequence
+from typing import Any
 
-from callsite.core.chat import Json, Outcome
+from callsite.core.chat import Json, Message, Outcome
 from callsite.providers.base import CallFailed
 
 _DATA_URL = re.compile(r"data:([^;,]+);base64,(.*)", re.DOTALL)
+_PORTABLE_ID = re.compile(r"[\w-]{1,40}", re.ASCII)  # OpenAI's length, Anthropic's characters.
+
+SIGNED_FIELDS = frozenset(
+    {"extra_content", "thought_signature", "provider_specific_fields", "thinking_blocks", "reasoning_details"}
+)
+"""Where a message or a tool call carries what only the model that wrote it will take back."""
+THINKING_BLOCKS = ("thinking", "redacted_thinking")
+
+
+def portable_id(original: Any) -> str:
+    """An id that every provider takes. A call and its result get the same one."""
+    text = str(original)
+    if _PORTABLE_ID.fullmatch(text):
+        return text
+    return "call_" + hashlib.sha256(text.encode(errors="replace")).hexdigest()[:24]
+
+
+def portable(messages: Sequence[Message]) -> list[Message]:
+    """The conversation as any model can take it."""
+    return [portable_message(message) for message in messages]
+
+
+def portable_message(message: Message) -> Message:
+    made = _unsigned(message)
+    if "tool_call_id" in made:
+        made["tool_call_id"] = portable_id(made["tool_call_id"])
+    if made.get("tool_calls"):
+        made["tool_calls"] = [_unsigned(call) for call in made["tool_calls"]]
+        for call in made["tool_calls"]:
+            call.update({"id": portable_id(call["id"])} if "id" in call else {})
+            call.update({"function": _unsigned(call["function"])} if "function" in call else {})
+    if isinstance(made.get("content"), list):
+        made["content"] = [part for part in made["content"] if part.get("type") not in THINKING_BLOCKS]
+    return made
+
+
+def _unsigned(fields: Message) -> Json:
+    return {name: value for name, value in fields.items() if name not in SIGNED_FIELDS}
+
+
+def function_of(tool: Json, provider: str) -> Json:
+    if not isinstance(tool.get("function"), dict):
+        raise untranslatable(f'a tool of type "{tool.get("type")}"', provider)
+    return dict(tool["function"])
 
 
 def arguments_object(call: Json) -> Json:
@@ -18,7 +65,7 @@ def arguments_object(call: Json) -> Json:
     if not isinstance(parsed, dict):
         raise CallFailed(
             f'The call to "{call["function"].get("name")}" in the conversation has arguments that are not a '
-            "JSON object, which this provider cannot take. Mend them in the case.",
+            "JSON object, which this provider cannot take. Mend them.",
             Outcome.PROTOCOL,
         )
     return parsed

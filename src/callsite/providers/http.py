@@ -1,11 +1,13 @@
 """What the providers that speak JSON over HTTP have in common."""
 
+import contextlib
 import json
 import os
-import re
 import time
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar
 from urllib.request import getproxies, proxy_bypass
 
@@ -15,23 +17,41 @@ from yarl import URL
 from callsite.core.chat import Json, Outcome, Reply, Request
 from callsite.core.model import Model
 from callsite.core.text import shorten
+from callsite.providers.adaptation import MOST_STEPS, Adaptations, Change
 from callsite.providers.base import CallFailed, Provider, Rejected
 from callsite.providers.failures import OVERFLOW_FIX, classify
+from callsite.providers.history import portable
 from callsite.providers.location import is_private
 from callsite.providers.reasoning import split_reasoning
+from callsite.providers.streams.base import Stream
 from callsite.providers.tokens import was_cut
+from callsite.providers.wire import MALFORMED, dumps, loads, merged
 
 MAX_REPLY_BYTES = 32 * 2**20
-_MAX_ADAPTATIONS = 8
+_CONNECTING = aiohttp.ClientTimeout(total=None, sock_connect=10)
 
 
 class Unreachable(CallFailed):
     """Nothing accepted the connection."""
 
 
-class HttpProvider(Provider):
-    """Sends a request, and learns from a 400 which of our own parameters the model does not take."""
+class Broken(CallFailed):
+    """The connection closed before the reply was whole."""
 
+
+class TimedOut(CallFailed):
+    """The server took longer than the model's timeout."""
+
+
+class HttpProvider(Provider):
+    """Sends a request, and learns from a 400 which of the optional parameters the model does not take.
+
+    `complete` is the whole of a call. The gateway takes the same steps one by one, so that it can relay.
+    """
+
+    wire: ClassVar[str]
+    """The protocol that it speaks."""
+    stream_class: ClassVar[type[Stream]]
     default_url: ClassVar[str]
     default_key_env: ClassVar[str | None] = None
     path: ClassVar[str]
@@ -42,14 +62,17 @@ class HttpProvider(Provider):
         super().__init__(model, base_url)
         self.root = URL(base_url or self.default_url)
         self.at_maker = self.root.host == URL(self.default_url).host
-        self.window: int | None = None
-        self._changes: dict[str, tuple[str, Any] | None] = {}
-        self._adjustments: dict[str, str] = {}
+        self.adaptations = Adaptations([n for n in self.optional if n not in model.params], self.substitute)
         self._session: aiohttp.ClientSession | None = None
-        self._key = ""
+        self._endpoint: tuple[URL, URL] | None = None
 
     @abstractmethod
-    def encode(self, request: Request) -> Json: ...
+    def conversation(self, request: Request) -> Json:
+        """The request in this protocol, without the model's settings."""
+
+    @abstractmethod
+    def spell(self, name: str, value: Any) -> Json:
+        """The fields for a setting, which goes by OpenAI's name or is `thinking`. Or `CallFailed`."""
 
     @abstractmethod
     def decode(self, body: Json) -> Reply: ...
@@ -57,80 +80,136 @@ class HttpProvider(Provider):
     def headers(self, key: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"} if key else {}
 
-    def substitute(self, name: str, value: Any, message: str) -> tuple[str, Any] | None:
-        """What to send in place of a refused parameter. None leaves it out."""
+    def substitute(self, name: str, value: Any, message: str) -> Change:
         return None
 
     def endpoint(self) -> URL:
         return self.root.with_path(self.root.path.rstrip("/") + self.path).with_query(self.root.query)
 
+    def reaching(self) -> contextlib.AbstractAsyncContextManager[object]:
+        """Held for the length of a call, by a provider that must first make its server ready."""
+        return contextlib.nullcontext()
+
+    def window(self, sent: Json) -> int | None:
+        """The context size that this body asks for."""
+        return None
+
+    def loading_time(self, body: Json) -> float:
+        return 0.0
+
+    def encode(self, request: Request) -> Json:
+        body = merged(self.conversation(request), self.spell("temperature", self.model.temperature))
+        return merged(body, self.spell("thinking", self.model.thinking))
+
+    def body(self, request: Request) -> Json:
+        return self.final(self.encode(request))[0]
+
+    def final(self, body: Json) -> tuple[Json, list[str]]:
+        """What is sent, with all that was learnt and the model's params, and each change in words."""
+        body, notes = self.adaptations.apply(body)
+        return merged(body, self.model.params) if self.model.params else body, notes
+
     async def complete(self, request: Request) -> Reply:
-        for attempt in range(_MAX_ADAPTATIONS + 1):
-            body = self.body(request)
+        async with self.reaching():
+            try:
+                return await self._complete(request)
+            except Rejected as failure:
+                # A recorded conversation may hold ids and signatures that only its own model takes.
+                messages = portable(request.messages)
+                if failure.outcome is not Outcome.PROTOCOL or messages == list(request.messages):
+                    raise
+            reply = await self._complete(replace(request, messages=messages))
+        note = "another model's signatures and call ids were refused, and replaced"
+        return replace(reply, adjustments=[*reply.adjustments, note])
+
+    async def _complete(self, request: Request) -> Reply:
+        body = self.encode(request)
+        timeout = aiohttp.ClientTimeout(total=self.model.timeout, sock_connect=10)
+        response, notes, started = await self.open(body, self.key, timeout=timeout)
+        async with response:
+            _, answer = await self.read(response, self.key)
+        reply = self.reply(answer, self.key)
+        if self.model.thinking is False and (
+            reply.reasoning or (reply.usage and reply.usage.reasoning_tokens)
+        ):
+            notes.append("thinking could not be turned off")
+        seconds = max(time.perf_counter() - started - self.loading_time(answer), 0.0)
+        reply = replace(reply, adjustments=notes, latency_s=seconds)
+        if cause := self.cut(request, body, reply):
+            return replace(reply, outcome=Outcome.OVERFLOW, error=cause)
+        return reply
+
+    async def open(
+        self,
+        body: Json,
+        key: str,
+        headers: Mapping[str, str] | None = None,
+        timeout: aiohttp.ClientTimeout = _CONNECTING,
+    ) -> tuple[aiohttp.ClientResponse, list[str], float]:
+        """A 200 with its body unread, the parameters that had to change, and when it was asked for."""
+        if self._endpoint is None or self._endpoint[0] is not self.root:
+            self._endpoint = self.root, self.endpoint()
+        headers = {"Content-Type": "application/json", **self.headers(key), **(headers or {})}
+        steps = 0
+        while True:
+            sent, notes = self.final(body)
             started = time.perf_counter()
             try:
-                answer = await self._post(body)
-                break
-            except Rejected as failure:
-                if attempt == _MAX_ADAPTATIONS or not self.adapt(body, failure):
-                    raise
-        return self._finish(request, answer, time.perf_counter() - started)
+                response = await self.session().post(
+                    self._endpoint[1],
+                    data=dumps(sent),
+                    headers=headers,
+                    allow_redirects=False,
+                    timeout=timeout,
+                )
+            except (aiohttp.ClientError, TimeoutError) as error:
+                raise self.network_failure(error) from error
+            if response.status == 200:
+                return response, notes, started
+            async with response:
+                failure = self.rejection(response, await self._bytes(response), key)
+            steps += 1
+            if steps > MOST_STEPS or not self.adaptations.learn(sent, failure):
+                raise failure
+
+    async def read(self, response: aiohttp.ClientResponse, key: str) -> tuple[bytes, Json]:
+        data = await self._bytes(response)
+        try:
+            parsed = loads(data)
+        except ValueError:
+            parsed = None
+        if not isinstance(parsed, dict):
+            raise self.malformed(data, key)
+        if parsed.get("error"):
+            raise self.rejection(response, data, key)
+        return data, parsed
+
+    def reply(self, body: Json, key: str) -> Reply:
+        """The reply in a body, with any reasoning taken out of its text."""
+        try:
+            reply = self.decode(body)
+            thought, text = split_reasoning(reply.text)
+        except MALFORMED as error:
+            raise self.malformed(dumps(body), key) from error
+        return (
+            reply if text == reply.text else replace(reply, text=text, reasoning=reply.reasoning or thought)
+        )
+
+    def cut(self, request: Request, sent: Json, reply: Reply) -> str | None:
+        """The cause and the fix, if the server answered after dropping some of the prompt."""
+        if reply.usage and was_cut(request, reply.usage.input_tokens, self.window(sent)):
+            cause = f"The server read only {reply.usage.input_tokens:,} tokens of a longer prompt."
+            return f"{cause} {OVERFLOW_FIX}"
+        return None
 
     async def close(self) -> None:
         if self._session is not None:
             await self._session.close()
             self._session = None
 
-    def body(self, request: Request) -> Json:
-        body = self.encode(request)
-        for name, change in self._changes.items():
-            if name in body:
-                value = body.pop(name)
-                if change is not None:
-                    body[change[0]] = change[1] if change[0] == name else value
-        return _merge(body, self.model.params)
-
-    def adapt(self, sent: Json, failure: Rejected) -> bool:
-        """Changes the parameter that the server refused. False when it named none that is ours to change."""
-        if failure.outcome is not Outcome.PROTOCOL:
-            return False
-        ours = [name for name in self.optional if name in sent and name not in self.model.params]
-        message = failure.error["message"]
-        named = re.search(rf"\b({'|'.join(ours)})\b", f"{failure.error.get('param')} {message}")
-        if not ours or not named:
-            return False
-        name = named[1]
-        change = self.substitute(name, sent[name], message)
-        if change == (name, sent[name]):
-            return False
-        self._changes[name] = change
-        if change is None:
-            self._adjustments[name] = f"{name} was refused, and left out"
-        elif change[0] == name:
-            self._adjustments[name] = f"{name} was sent as {json.dumps(change[1])}, as ours was refused"
-        else:
-            self._adjustments[name] = f"{name} was sent as {change[0]}"
-        return True
-
-    def _finish(self, request: Request, body: Json, seconds: float) -> Reply:
-        try:
-            reply = self.decode(body)
-            thought, text = split_reasoning(reply.text)
-        except (LookupError, TypeError, ValueError, AttributeError) as error:
-            raise self._malformed(json.dumps(body)) from error
-        reasoning = reply.reasoning or thought
-        adjustments = list(self._adjustments.values())
-        if self.model.thinking is False and (reasoning or (reply.usage and reply.usage.reasoning_tokens)):
-            adjustments.append("thinking could not be turned off")
-        seconds = max(seconds - self.loading_time(body), 0.0)
-        reply = replace(reply, text=text, reasoning=reasoning, adjustments=adjustments, latency_s=seconds)
-        if reply.usage and was_cut(request, reply.usage.input_tokens, self.window):
-            cause = f"The server read only {reply.usage.input_tokens:,} tokens of a longer prompt."
-            return replace(reply, outcome=Outcome.OVERFLOW, error=f"{cause} {OVERFLOW_FIX}")
-        return reply
-
-    def loading_time(self, body: Json) -> float:
-        return 0.0
+    @cached_property
+    def key(self) -> str:
+        return self.api_key()
 
     def api_key(self) -> str:
         # The maker's usual variable is never sent to another host.
@@ -146,43 +225,39 @@ class HttpProvider(Provider):
 
     def session(self) -> aiohttp.ClientSession:
         if self._session is None:
-            self._key = self.api_key()
             host = self.root.host or ""
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),
-                headers={"Content-Type": "application/json", **self.headers(self._key)},
-                timeout=aiohttp.ClientTimeout(total=self.model.timeout, sock_connect=10),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 # Looked up once: aiohttp's trust_env would do it, in a thread, on every call.
                 proxy=None if is_private(host) or proxy_bypass(host) else getproxies().get(self.root.scheme),
             )
         return self._session
 
-    async def _post(self, body: Json) -> Json:
-        session = self.session()
-        data = json.dumps(body).encode()
+    async def chunk(self, response: aiohttp.ClientResponse) -> bytes:
+        """The bytes that have arrived, or none at the end."""
         try:
-            async with session.post(self.endpoint(), data=data, allow_redirects=False) as response:
-                text = await self._read(response)
+            chunk = await response.content.readany()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self.network_failure(error) from error
-        try:
-            parsed = json.loads(text)
-        except (ValueError, RecursionError):
-            parsed = text or response.reason
-        if response.status != 200 or (isinstance(parsed, dict) and parsed.get("error")):
-            raise classify(response.status, json.loads(self.redact(json.dumps(parsed))), response.headers)
-        if not isinstance(parsed, dict):
-            raise self._malformed(text)
-        return parsed
+        # A stream spends a few hundred bytes on each token.
+        most = MAX_REPLY_BYTES * (1 if response.content_type == "application/json" else 4)
+        if response.content.total_bytes > most:
+            raise CallFailed(f"The reply is over {most >> 20} MB.", Outcome.PROTOCOL)
+        return chunk
 
-    async def _read(self, response: aiohttp.ClientResponse) -> str:
-        data = bytearray()
-        while chunk := await response.content.readany():
-            data += chunk
-            if len(data) > MAX_REPLY_BYTES:
-                raise CallFailed(f"The reply is over {MAX_REPLY_BYTES >> 20} MB.", Outcome.PROTOCOL)
-        return data.decode(errors="replace")
+    async def _bytes(self, response: aiohttp.ClientResponse) -> bytes:
+        chunks = []
+        while chunk := await self.chunk(response):
+            chunks.append(chunk)
+        return b"".join(chunks)
+
+    def rejection(self, response: aiohttp.ClientResponse, data: bytes, key: str) -> Rejected:
+        try:
+            said = loads(data)
+        except ValueError:
+            said = data.decode(errors="replace") or response.reason
+        return classify(response.status, json.loads(_redact(json.dumps(said), key)), response.headers)
 
     def network_failure(self, error: Exception) -> CallFailed:
         where = self.root.origin()
@@ -191,26 +266,21 @@ class HttpProvider(Provider):
             return Unreachable(f"Cannot reach {where}: {cause}. Start it, or mend base_url.", retry=True)
         if isinstance(error, TimeoutError):
             fix = "If the model is that slow, raise its timeout."
-            return CallFailed(f"{where} gave no reply in {self.model.timeout:g} s. {fix}", retry=True)
-        return CallFailed(f"The connection to {where} broke ({type(error).__name__}).", retry=True)
+            return TimedOut(f"{where} gave no reply in {self.model.timeout:g} s. {fix}", retry=True)
+        return Broken(f"The connection to {where} broke ({type(error).__name__}).", retry=True)
 
-    def redact(self, text: str) -> str:
-        """Some servers quote the key in their errors, which get stored and printed."""
-        return text.replace(json.dumps(self._key)[1:-1], "[key]") if len(self._key) >= 8 else text
-
-    def _malformed(self, text: str) -> CallFailed:
+    def malformed(self, data: bytes, key: str) -> CallFailed:
+        text = _redact(data.decode(errors="replace"), key)
         return CallFailed(
-            f"The reply is not in the {self.model.provider} format: {shorten(self.redact(text))} "
+            f"The reply is not in the {self.model.provider} format: {shorten(text)} "
             "Check the provider and base_url.",
             Outcome.PROTOCOL,
         )
 
 
-def _merge(body: Json, extra: Any) -> Json:
-    for name, value in extra.items():
-        both_tables = isinstance(value, dict) and isinstance(body.get(name), dict)
-        body[name] = _merge(dict(body[name]), value) if both_tables else value
-    return body
+def _redact(text: str, key: str) -> str:
+    """Some servers quote the key in their errors, which get stored and printed."""
+    return text.replace(json.dumps(key)[1:-1], "[key]") if len(key) >= 8 else text
 
 
 def token_count(fields: Any, name: str) -> int:

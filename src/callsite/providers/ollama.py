@@ -1,46 +1,65 @@
 """Ollama's native API: the only one on which it takes a context size, and owns up to an overflow."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from yarl import URL
 
 from callsite.core.case import content_text
 from callsite.core.chat import Json, Message, Outcome, Reply, Request, Usage
-from callsite.core.model import DEFAULT_NUM_CTX, Model
-from callsite.providers.history import arguments_object, image_source, untranslatable
+from callsite.core.model import DEFAULT_NUM_CTX
+from callsite.providers.history import arguments_object, function_of, image_source, untranslatable
 from callsite.providers.http import HttpProvider, token_count
 from callsite.providers.openai import read_tool_call
+from callsite.providers.streams.ollama import OllamaStream
+
+SAMPLING = (
+    *("temperature", "top_p", "top_k", "min_p", "stop", "seed"),
+    *("presence_penalty", "frequency_penalty", "repeat_penalty"),
+)
 
 
 class OllamaProvider(HttpProvider):
+    wire = "ollama"
+    stream_class = OllamaStream
     default_url = "http://127.0.0.1:11434"
     default_concurrency = 1  # More would only queue, and the wait would count as latency.
     path = "/api/chat"
     optional = ("think",)
-
-    def __init__(self, model: Model, base_url: str | None) -> None:
-        super().__init__(model, base_url)
-        self.window = model.num_ctx or DEFAULT_NUM_CTX
 
     def endpoint(self) -> URL:
         return self.root.with_path(
             self.root.path.rstrip("/").removesuffix("/v1").removesuffix("/api") + self.path
         )
 
-    def encode(self, request: Request) -> Json:
-        options: Json = {"num_ctx": self.window, "temperature": self.model.temperature}
+    def window(self, sent: Json) -> int | None:
+        size = (sent.get("options") or {}).get("num_ctx")
+        return size if isinstance(size, int) else None
+
+    def spell(self, name: str, value: Any) -> Json:
+        if name in SAMPLING:
+            return {"options": {name: value}}
+        if name == "thinking":
+            return {"think": value}
+        if name == "json":
+            return {"format": "json"}
+        if (name, value) == ("tool_choice", "none"):
+            return {"tools": []}
+        raise untranslatable(f'"{name}"', "ollama")
+
+    def conversation(self, request: Request) -> Json:
+        options: Json = {"num_ctx": self.model.num_ctx or DEFAULT_NUM_CTX}
         if request.max_tokens is not None:
             options["num_predict"] = request.max_tokens
         body: Json = {
             "model": self.model.model_id,
             "messages": _conversation(request.messages),
             "options": options,
-            "think": self.model.thinking,
             "truncate": False,
             "stream": False,
         }
         if request.tools:
-            body["tools"] = request.tools
+            body["tools"] = [{**tool, "function": function_of(tool, "ollama")} for tool in request.tools]
         if request.json_schema is not None:
             body["format"] = request.json_schema
         return body

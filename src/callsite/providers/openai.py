@@ -5,31 +5,32 @@ from typing import Any
 
 from callsite.core.case import content_text
 from callsite.core.chat import Json, Outcome, Reply, Request, ToolCall, Usage
+from callsite.providers.adaptation import Change
+from callsite.providers.history import untranslatable
 from callsite.providers.http import HttpProvider, token_count
+from callsite.providers.streams.openai import OpenAIStream
 
-_LIMITS = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+LIMITS = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 _LOWEST_EFFORTS = ("none", "minimal", "low")
+_SETTINGS = (
+    *("temperature", "top_p", "stop", "seed", "presence_penalty", "frequency_penalty"),
+    *("tool_choice", "parallel_tool_calls"),
+)
+_OPEN_MODEL_SETTINGS = ("top_k", "min_p", "repeat_penalty")
 
 
 class OpenAIProvider(HttpProvider):
+    wire = "openai"
+    stream_class = OpenAIStream
     default_url = "https://api.openai.com/v1"
     default_key_env = "OPENAI_API_KEY"
     path = "/chat/completions"
-    optional = (*_LIMITS, "temperature", "reasoning_effort", "chat_template_kwargs")
+    optional = (*LIMITS, "temperature", "reasoning_effort", "chat_template_kwargs", "stream_options")
 
-    def encode(self, request: Request) -> Json:
-        model = self.model
-        body: Json = {"model": model.model_id, "messages": request.messages, "temperature": model.temperature}
+    def conversation(self, request: Request) -> Json:
+        body: Json = {"model": self.model.model_id, "messages": request.messages}
         if request.max_tokens is not None:
-            # Ollama ignores the newer name, so it goes only where it is known to be wanted.
-            body["max_completion_tokens" if self.at_maker else "max_tokens"] = request.max_tokens
-        if model.thinking is not True:
-            body["reasoning_effort"] = model.thinking or "none"
-        if not self.at_maker:
-            # vLLM and llama.cpp hand these to the chat template, and templates differ on the name.
-            body["chat_template_kwargs"] = dict.fromkeys(
-                ("enable_thinking", "thinking"), bool(model.thinking)
-            )
+            body |= self.spell("max_tokens", request.max_tokens)
         if request.tools:
             body["tools"] = request.tools
         if request.json_schema is not None:
@@ -37,14 +38,30 @@ class OpenAIProvider(HttpProvider):
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         return body
 
-    def substitute(self, name: str, value: Any, message: str) -> tuple[str, Any] | None:
-        if name in _LIMITS:
-            other = _LIMITS[name]
+    def spell(self, name: str, value: Any) -> Json:
+        if name == "max_tokens":
+            # Ollama ignores the newer name, so it goes only where it is known to be wanted.
+            return {"max_completion_tokens" if self.at_maker else "max_tokens": value}
+        if name == "thinking":
+            fields: Json = {} if value is True else {"reasoning_effort": value or "none"}
+            if not self.at_maker:
+                # vLLM and llama.cpp hand these to the chat template, and templates differ on the name.
+                fields["chat_template_kwargs"] = dict.fromkeys(("enable_thinking", "thinking"), bool(value))
+            return fields
+        if name == "json":
+            return {"response_format": {"type": "json_object"}}
+        if name in _SETTINGS or (name in _OPEN_MODEL_SETTINGS and not self.at_maker):
+            return {name: value}
+        raise untranslatable(f'"{name}"', self.model.provider)
+
+    def substitute(self, name: str, value: Any, message: str) -> Change:
+        if name in LIMITS:
+            other = LIMITS[name]
             about_the_name = other in message or any(
                 sign in message.lower()
                 for sign in ("unsupported", "not supported", "unrecognized", "unknown")
             )
-            return (other if about_the_name and other not in self._changes else name), value
+            return (other if about_the_name and other not in self.adaptations.renamed else name), value
         if name == "reasoning_effort" and value in _LOWEST_EFFORTS:
             higher = _LOWEST_EFFORTS[_LOWEST_EFFORTS.index(value) + 1 :]
             return next(
@@ -67,6 +84,8 @@ class OpenAIProvider(HttpProvider):
 
 
 def read_tool_call(call: Json) -> ToolCall:
+    if "custom" in call:  # A tool that takes free text.
+        return ToolCall(name=call["custom"]["name"], arguments=call["custom"]["input"], id=call["id"])
     arguments = call["function"].get("arguments")
     return ToolCall(
         name=str(call["function"]["name"]),

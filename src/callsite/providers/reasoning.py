@@ -28,3 +28,63 @@ def split_reasoning(content: str) -> tuple[str, str]:
     if not thoughts and "<think>" not in content and (close := _BARE_CLOSE.search(content)):
         return content[: close.start()].strip(), content[close.end() :].lstrip()
     return "\n".join(filter(None, thoughts)), content
+
+
+def closes_unopened(content: str) -> bool:
+    """Whether the reasoning ends with a tag that only the chat template opened."""
+    return "<think>" not in content and "</think>" in content and bool(_BARE_CLOSE.search(content))
+
+
+class ReasoningFilter:
+    """`split_reasoning` for text that comes in pieces. It holds back only what may yet prove to be a tag.
+
+    Reasoning with no opening tag looks like an answer until it ends, so it is caught only where `unopened`
+    says to expect it, by holding the text back.
+    """
+
+    def __init__(self, *, unopened: bool = False) -> None:
+        self._unopened = unopened
+        self._held = ""
+        self._closer: str | None = None
+        self._thought = False
+        self._answering = False
+
+    def feed(self, piece: str) -> tuple[str, str]:
+        """The reasoning and the answer that are now certain."""
+        if self._answering:
+            return "", piece
+        self._held += piece
+        thought = ""
+        while True:
+            if self._closer is not None:
+                thought += self._inside(self._closer)
+                if self._closer is not None:
+                    return thought, ""
+            start = self._held.lstrip()
+            if opening := next((tag for tag in MARKERS if start.startswith(tag)), None):
+                self._held, self._closer, self._thought = start[len(opening) :], MARKERS[opening], True
+            elif any(tag.startswith(start) for tag in MARKERS):
+                return thought, ""
+            elif self._unopened and not self._thought:
+                ended = (close := _BARE_CLOSE.search(self._held)) and self._held[close.end() :].strip()
+                return self.flush() if ended else ("", "")
+            else:
+                return thought, self.flush()[1]
+
+    def flush(self) -> tuple[str, str]:
+        """Whatever was held back, now that no more is coming."""
+        held, self._held, self._answering = self._held, "", True
+        if self._closer is not None:
+            return held, ""
+        if self._thought:
+            return "", held.lstrip()
+        return split_reasoning(held)
+
+    def _inside(self, closer: str) -> str:
+        thought, closed, rest = self._held.partition(closer)
+        if closed:
+            self._held, self._closer = rest, None
+            return thought
+        certain = max(len(thought) - len(closer) + 1, 0)
+        self._held = thought[certain:]
+        return thought[:certain]

@@ -1,8 +1,10 @@
 """The `embedded:` provider: OpenAI's protocol, spoken to this process's own llama.cpp."""
 
+import contextlib
+from collections.abc import AsyncIterator
+
 from yarl import URL
 
-from callsite.core.chat import Reply, Request
 from callsite.core.model import DEFAULT_NUM_CTX, Model
 from callsite.providers.embedded.engine import Weights, shared_engine
 from callsite.providers.openai import OpenAIProvider
@@ -18,10 +20,11 @@ class EmbeddedProvider(OpenAIProvider):
     def api_key(self) -> str:
         return shared_engine().key
 
-    async def complete(self, request: Request) -> Reply:
+    @contextlib.asynccontextmanager
+    async def reaching(self) -> AsyncIterator[None]:
         async with shared_engine().serving(self._weights) as address:
             self.root = URL(address) / "v1"
-            return await super().complete(request)
+            yield
 
     async def close(self) -> None:
         await super().close()

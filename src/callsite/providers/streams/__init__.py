@@ -1,0 +1,1 @@
+"""Reading each protocol's streamed answers."""
