@@ -22,6 +22,7 @@ COMMANDS = [
     "cases",
     "plan",
     "check",
+    "serve",
     "import_",
     "export",
 ]

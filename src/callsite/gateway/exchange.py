@@ -7,18 +7,23 @@ from typing import Literal, Protocol, TypeAlias
 
 from callsite.core.chat import Json, Outcome, Reply, Request, Usage
 from callsite.gateway.requests import anthropic, ollama, openai, responses
+from callsite.gateway.requests.settings import Settings
+from callsite.providers.wire import MALFORMED as MALFORMED
 
 Wire: TypeAlias = Literal["openai", "anthropic", "ollama", "responses"]
 FoundBy: TypeAlias = Literal["header", "model", "prompt"]
-
-MALFORMED = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
-"""What reading JSON of the wrong shape raises."""
 
 READERS: dict[Wire, Callable[[Json], Request]] = {
     "openai": openai.read_request,
     "anthropic": anthropic.read_request,
     "ollama": ollama.read_request,
     "responses": responses.read_request,
+}
+SETTINGS_READERS: dict[Wire, Callable[[Json], Settings]] = {
+    "openai": openai.read_settings,
+    "anthropic": anthropic.read_settings,
+    "ollama": ollama.read_settings,
+    "responses": responses.read_settings,
 }
 
 

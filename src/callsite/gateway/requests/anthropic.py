@@ -1,13 +1,15 @@
-"""A request to `/v1/messages`. A block with no OpenAI spelling is kept as it is, for the provider to refuse."""
+"""A request to `/v1/messages`. A block that OpenAI lacks is kept as it is, for the provider to refuse."""
 
 import json
 from typing import Any
 
 from callsite.core.chat import Json, Request
 from callsite.gateway.requests.openai import checked_messages
+from callsite.gateway.requests.settings import Settings, sort_fields
+from callsite.providers.history import THINKING_BLOCKS
 
-# Signed for the model that wrote them, and of no use to another.
-THINKING_BLOCKS = ("thinking", "redacted_thinking")
+_READ = {"model", "messages", "system", "tools", "stream", "max_tokens", "output_format"}
+_BOOKKEEPING = {"metadata", "service_tier", "cache_control", "inference_geo"}
 
 
 def read_request(body: Json) -> Request:
@@ -21,6 +23,29 @@ def read_request(body: Json) -> Request:
         max_tokens=body.get("max_tokens"),
         json_schema=wanted.get("schema"),
     )
+
+
+def read_settings(body: Json) -> Settings:
+    settings = sort_fields(body, _READ, _BOOKKEEPING)
+    values = settings.values
+    output = dict(values.pop("output_config", {}))
+    output.pop("format", None)
+    effort = output.pop("effort", None)
+    values |= {f"output_config.{name}": value for name, value in output.items()}
+    if "thinking" in values:
+        values["thinking"] = values["thinking"]["type"] in ("enabled", "adaptive") and (effort or True)
+    elif effort:
+        settings.left_out.append("output_config.effort")
+    if stop := values.pop("stop_sequences", None):
+        values["stop"] = stop
+    choice = values.pop("tool_choice", {"type": "auto"})
+    if choice.get("disable_parallel_tool_use"):
+        values["parallel_tool_calls"] = False
+    if choice["type"] == "tool":
+        values["tool_choice"] = {"type": "function", "function": {"name": choice["name"]}}
+    elif choice["type"] != "auto":
+        values["tool_choice"] = "required" if choice["type"] == "any" else choice["type"]
+    return settings
 
 
 def _messages(turn: Json) -> list[Json]:

@@ -4,6 +4,14 @@ import json
 
 from callsite.core.chat import Json, Request
 from callsite.gateway.requests.openai import checked_messages
+from callsite.gateway.requests.settings import Settings, sort_fields
+
+_READ = {"model", "messages", "tools", "stream", "options", "format", "num_predict"}
+# These say how Ollama should hold the model, which another server settles for itself.
+_BOOKKEEPING = {
+    *("keep_alive", "truncate", "shift", "num_ctx", "num_keep", "num_batch", "num_gpu", "main_gpu"),
+    *("num_thread", "numa", "low_vram", "f16_kv", "use_mmap", "use_mlock"),
+}
 
 # Ollama takes bare base64, so the kind of image is told from how that begins.
 _IMAGE_TYPES = {"/9j/": "image/jpeg", "R0lG": "image/gif", "UklG": "image/webp"}
@@ -17,6 +25,15 @@ def read_request(body: Json) -> Request:
         max_tokens=limit if limit and limit > 0 else None,
         json_schema=body["format"] if isinstance(body.get("format"), dict) else None,
     )
+
+
+def read_settings(body: Json) -> Settings:
+    settings = sort_fields({**body, **(body.get("options") or {})}, _READ, _BOOKKEEPING)
+    if "think" in settings.values:
+        settings.values["thinking"] = settings.values.pop("think")
+    if body.get("format") == "json":
+        settings.values["json"] = True
+    return settings
 
 
 def _messages(turns: list[Json]) -> list[Json]:

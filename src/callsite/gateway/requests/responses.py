@@ -1,8 +1,9 @@
-"""A request to `/v1/responses`. It is never translated: this reading serves to find its site and record it."""
+"""A request to `/v1/responses`. It is never translated, and is read to find its site and record it."""
 
 from typing import Any
 
 from callsite.core.chat import Json, Request
+from callsite.gateway.requests.settings import Settings
 
 
 def read_request(body: Json) -> Request:
@@ -26,6 +27,14 @@ def read_request(body: Json) -> Request:
         max_tokens=body.get("max_output_tokens"),
         json_schema=((body.get("text") or {}).get("format") or {}).get("schema"),
     )
+
+
+def read_settings(body: Json) -> Settings:
+    """Only those that a model's own settings could stand in for."""
+    found = {"temperature": body.get("temperature"), "thinking": body.get("reasoning")}
+    if ((body.get("text") or {}).get("format") or {}).get("type") == "json_object":
+        found["json"] = True
+    return Settings({name: value for name, value in found.items() if value is not None}, [])
 
 
 def read_call(item: Json) -> Json:

@@ -1,0 +1,43 @@
+"""`callsite serve`"""
+
+import os
+from typing import Annotated
+
+import typer
+
+from callsite.cli.common import ConfigOption, say, warn
+
+DEFAULT_PORT = 8484
+
+
+def command(
+    config: ConfigOption = None,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a key in CALLSITE_API_KEY.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free one.")
+    ] = DEFAULT_PORT,
+    record: Annotated[
+        bool, typer.Option("--record", help="Store requests and replies, to make cases from.")
+    ] = False,
+) -> None:
+    """Serve the routes to OpenAI, Anthropic and Ollama clients."""
+    import asyncio
+
+    from callsite.config.load import config_path
+    from callsite.gateway.access import KEY_VARIABLE
+    from callsite.gateway.app import GATEWAY, make_app
+    from callsite.gateway.server import serve
+
+    key = os.environ.get(KEY_VARIABLE, "").strip() or None
+    app = make_app(config_path(config), host=host, key=key, record=record)
+
+    def ready(address: str) -> None:
+        say(f"Listening on {address}")
+        warn(f"Base URL: {address}/v1 for OpenAI clients, {address} for Anthropic and Ollama clients.")
+        warn(app[GATEWAY].router.describe())
+        if record:
+            warn("Recording requests and replies.")
+
+    asyncio.run(serve(app, host, port, ready))

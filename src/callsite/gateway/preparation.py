@@ -1,0 +1,96 @@
+"""What a target needs done before it is asked, and after it has answered."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+
+from aiohttp import web
+
+from callsite.core.chat import Outcome
+from callsite.core.errors import CallsiteError
+from callsite.gateway.access import client_key
+from callsite.gateway.answer import Answer
+from callsite.gateway.attempt import Attempt
+from callsite.gateway.exchange import Incoming
+from callsite.gateway.outgoing import outgoing
+from callsite.gateway.reception import bad_request, check_readable
+from callsite.gateway.routing import Target
+from callsite.gateway.state import Gateway
+from callsite.gateway.upstream import Replica
+from callsite.providers.base import CallFailed
+from callsite.providers.http import HttpProvider
+from callsite.providers.wire import MALFORMED, dumps
+from callsite.scoring.extract import extract_json
+from callsite.study.user_code import describe
+
+_PROTOCOL_HEADERS = {"anthropic": ("anthropic-version", "anthropic-beta"), "openai": ("OpenAI-Beta",)}
+_ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
+
+
+def prepare(
+    gateway: Gateway, request: web.Request, incoming: Incoming, target: Target, replica: Replica
+) -> Attempt:
+    provider = replica.provider if isinstance(replica.provider, HttpProvider) else None
+    if incoming.protocol == "responses" and (provider := replica.responses) is None:
+        raise CallFailed(
+            f'/v1/responses is relayed only to "openai:" models, and "{target.name}" is not one. '
+            "Use /v1/chat/completions, which reaches every model.",
+            Outcome.UNSUPPORTED,
+        )
+    same = provider is not None and provider.wire == incoming.protocol
+    try:
+        if not same or target.rewording:
+            check_readable(incoming)
+        asked = incoming.request
+        if target.rewording:
+            with _users_code(target):
+                asked = target.rewording.request(asked)
+        out = outgoing(incoming, asked, target, provider, gateway.loops)
+    except MALFORMED as error:
+        cause = (
+            f'"{error.args[0]}" is missing' if isinstance(error, KeyError) else f"a field is wrong ({error})"
+        )
+        raise bad_request(cause) from None
+    except CallFailed as failure:
+        raise CallFailed(
+            f'"{target.name}" cannot take this request. {failure}', Outcome.UNSUPPORTED
+        ) from None
+    attempt = Attempt(target.upstream, replica, provider, out)
+    if provider and provider.root.scheme == "http":
+        attempt.headers["Via"] = ", ".join([*_headers(request, ("Via",)).values(), gateway.via])
+    if same:
+        attempt.headers |= _headers(request, _PROTOCOL_HEADERS.get(incoming.protocol, ()))
+        # With a key of the gateway's own, that is the one which clients send.
+        if target.is_reference and not gateway.access.has_key and not target.upstream.model.api_key_env:
+            key = client_key(request)
+            if key and key.isascii() and key.isprintable():
+                attempt.client_key = key, _headers(request, _ACCOUNT_HEADERS)
+    return attempt
+
+
+def finished(incoming: Incoming, target: Target, attempt: Attempt, answer: Answer) -> Answer:
+    """The answer with the changes that were measured with it, or that the client's format needs."""
+    reply = answer.reply
+    if target.rewording and target.rewording.rewrites_answer:
+        with _users_code(target):
+            reply = target.rewording.reply(incoming.request, reply)
+    if attempt.out.unwrap_json and attempt.stream is None and reply.text.lstrip().startswith("```"):
+        with contextlib.suppress(ValueError):
+            reply = replace(reply, text=dumps(extract_json(reply.text)).decode())
+    if reply is answer.reply:
+        return answer
+    return replace(answer, reply=reply) if reply.tool_calls == answer.reply.tool_calls else Answer(reply)
+
+
+@contextlib.contextmanager
+def _users_code(target: Target) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - users' code may raise anything
+        cause = error if isinstance(error, CallsiteError) else f"it raised {describe(error)}."
+        raise CallFailed(f'The variant in "{target.name}" failed: {cause}', Outcome.UNSUPPORTED) from None
+
+
+def _headers(request: web.Request, names: tuple[str, ...]) -> dict[str, str]:
+    found = {name: ",".join(request.headers.getall(name)) for name in names if name in request.headers}
+    return {name: value for name, value in found.items() if value.isascii() and value.isprintable()}

@@ -1,0 +1,72 @@
+"""From an HTTP request to what it asks and the site that it belongs to."""
+
+from urllib.parse import unquote
+
+from aiohttp import web
+
+from callsite.config.schema import check_name
+from callsite.gateway.errors import Refusal
+from callsite.gateway.exchange import READERS, FoundBy, Incoming, Traffic, Wire
+from callsite.gateway.requests.openai import checked_messages
+from callsite.gateway.routing import Table
+from callsite.providers.wire import loads
+
+SITE_HEADER = "X-Callsite"
+_LONGEST_NAME = 100
+
+
+async def read_incoming(request: web.Request, protocol: Wire) -> Incoming:
+    most = request.client_max_size
+    too_large = f"The request is over {most / 2**20:g} MB. Shorten it, or raise max_body_mb under [gateway]."
+    chunks, size = [], 0
+    try:
+        while max(size, request.content_length or 0) <= most and (chunk := await request.content.readany()):
+            chunks.append(chunk)
+            size += len(chunk)
+    except (web.RequestPayloadError, ConnectionError):
+        raise bad_request("its body broke off, or is not encoded as its headers say") from None
+    if max(size, request.content_length or 0) > most:
+        raise Refusal(413, "request_too_large", too_large)
+    raw = b"".join(chunks)
+    try:
+        body = loads(raw)
+    except ValueError as error:
+        raise bad_request(f"it is not JSON ({error})") from None
+    if not isinstance(body, dict):
+        raise bad_request("it is not a JSON object")
+    if not isinstance(body.get("stream"), bool | None):
+        raise bad_request('"stream" must be true or false')
+    if protocol != "responses":
+        try:
+            checked_messages(body)
+        except ValueError as error:
+            raise bad_request(str(error)) from None
+    return Incoming(protocol, raw, body)
+
+
+def check_readable(incoming: Incoming) -> None:
+    """Raises what reading it did. A request that is only relayed need not be understood."""
+    if not incoming.request.messages and not READERS[incoming.protocol](incoming.body).messages:
+        raise ValueError('"messages" is empty')
+
+
+def bad_request(cause: str) -> Refusal:
+    return Refusal(400, "invalid_request", f"The request cannot be read: {cause}.")
+
+
+def find_site(
+    request: web.Request, incoming: Incoming, table: Table, traffic: Traffic
+) -> tuple[str | None, FoundBy | None]:
+    if name := unquote(request.headers.get(SITE_HEADER, "")).strip():
+        if len(name) > _LONGEST_NAME and name not in table.sites:
+            raise bad_request(f"the site in {SITE_HEADER} is longer than {_LONGEST_NAME} characters")
+        try:
+            return check_name(name), "header"
+        except ValueError as error:
+            raise bad_request(f"in {SITE_HEADER}, {error}".rstrip(".")) from None
+    # Ollama's clients may add the tag that its own model names have.
+    for name in (incoming.model, incoming.model.removesuffix(":latest")):
+        if name in table.sites:
+            return name, "model"
+    site = traffic.site_for(incoming)
+    return site, "prompt" if site else None

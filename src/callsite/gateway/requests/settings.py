@@ -1,0 +1,41 @@
+"""All that a request says besides its conversation."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+
+from callsite.core.chat import Json
+
+# Frameworks send these whether or not their user chose them. They ask for what every model does anyway.
+_NEUTRAL: Json = {
+    "n": 1,
+    "top_p": 1,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+    "logprobs": False,
+    "top_logprobs": 0,
+    "logit_bias": {},
+    "stop": [],
+    "tool_choice": "auto",
+    "parallel_tool_calls": True,
+    "modalities": ["text"],
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    values: Json
+    """By the names that providers spell. An unknown field keeps its own name, so that it is refused."""
+    left_out: list[str]
+    """The fields that do not shape the answer, and that another protocol can therefore do without."""
+
+
+def sort_fields(body: Json, read: Container[str], bookkeeping: Container[str]) -> Settings:
+    settings = Settings({}, [])
+    for name, value in body.items():
+        if name in read or value is None or _NEUTRAL.get(name) == value:
+            continue
+        if name in bookkeeping:
+            settings.left_out.append(name)
+        else:
+            settings.values[name] = value
+    return settings

@@ -1,0 +1,70 @@
+"""Listening, until a signal says to drain."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+import sys
+from collections.abc import AsyncIterator, Callable
+
+from aiohttp import web
+from yarl import URL
+
+from callsite.core.errors import CallsiteError
+from callsite.core.text import count
+from callsite.gateway.app import GATEWAY
+
+log = logging.getLogger(__name__)
+
+_MOST_FILES = 16_384
+
+
+@contextlib.asynccontextmanager
+async def listening(app: web.Application, host: str = "127.0.0.1", port: int = 0) -> AsyncIterator[str]:
+    """Serves the application and gives its address. Port 0 is any free one. Leaving drains."""
+    # aiohttp's own log quotes the lines of a malformed request, which may hold a key.
+    silent = logging.Logger("callsite.gateway.http", logging.CRITICAL)
+    runner = web.AppRunner(app, access_log=None, logger=silent, shutdown_timeout=3)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port, backlog=1024).start()
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise CallsiteError(
+                f"Cannot listen on {host}, port {port}: {cause}. Choose another --host or --port."
+            ) from None
+        yield str(URL.build(scheme="http", host=host or "0.0.0.0", port=runner.addresses[0][1]))
+    finally:
+        await runner.cleanup()
+
+
+async def serve(app: web.Application, host: str, port: int, ready: Callable[[str], None]) -> None:
+    """The first Ctrl-C or SIGTERM drains, and a second ends what is left."""
+    loop, stopping, gateway = asyncio.get_running_loop(), asyncio.Event(), app[GATEWAY]
+
+    def stop() -> None:
+        if stopping.is_set():
+            gateway.end_requests()
+        elif gateway.deadlines:
+            log.info("Finishing %s. Press Ctrl-C to stop at once.", count(len(gateway.deadlines), "request"))
+        stopping.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
+    _allow_many_connections()
+    async with listening(app, host, port) as address:
+        ready(address)
+        await stopping.wait()
+
+
+def _allow_many_connections() -> None:
+    """Each stream takes two descriptors, and macOS starts a process with 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _MOST_FILES if hard == resource.RLIM_INFINITY else min(hard, _MOST_FILES)
+        if 0 < soft < wanted:
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

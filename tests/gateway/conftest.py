@@ -1,0 +1,29 @@
+import contextlib
+import logging
+
+import aiohttp
+import pytest
+
+from callsite.gateway.app import GATEWAY, make_app
+from callsite.gateway.server import listening
+from tests.gateway.served import Served, Tally, write_config, write_routes
+
+
+@pytest.fixture
+async def gateway(tmp_path, monkeypatch):
+    """Starts a gateway on the given models, of which the first is the reference."""
+    monkeypatch.setattr("callsite.gateway.router.POLL_S", 0.01)
+    # A mock that breaks its stream on purpose logs a traceback.
+    monkeypatch.setattr(logging.getLogger("aiohttp.server"), "disabled", True)
+    async with contextlib.AsyncExitStack() as stack:
+
+        async def start(models, routes=None, *, key=None, **config):
+            write_config(tmp_path, models, **config)
+            if routes:
+                write_routes(tmp_path, routes)
+            app = make_app(tmp_path / "callsite.toml", key=key, traffic=Tally)
+            url = await stack.enter_async_context(listening(app))
+            session = aiohttp.ClientSession(url, connector=aiohttp.TCPConnector(limit=0))
+            return Served(url, tmp_path, app[GATEWAY], await stack.enter_async_context(session))
+
+        yield start

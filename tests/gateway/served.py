@@ -1,0 +1,119 @@
+"""A running gateway, as a test sees it."""
+
+import asyncio
+import json
+from dataclasses import dataclass
+
+import tomli_w
+
+PATHS = {
+    "openai": "/v1/chat/completions",
+    "anthropic": "/v1/messages",
+    "ollama": "/api/chat",
+    "responses": "/v1/responses",
+}
+
+
+def at(server, wire="openai", **settings):
+    """The config of a model on a mock server."""
+    return {"model": f"{wire}:m", "base_url": server.url, "price": {"input": 0, "output": 0}, **settings}
+
+
+def write_config(folder, models, **config):
+    (folder / "callsite.toml").write_text(
+        tomli_w.dumps({"reference": next(iter(models)), "models": models, **config})
+    )
+
+
+def write_routes(folder, routes):
+    """Each site's models, in order."""
+    tables = {site: {"model": first, "fallback": rest} for site, (first, *rest) in routes.items()}
+    (folder / "routes.toml").write_text(tomli_w.dumps({"routes": tables}))
+
+
+async def until(condition):
+    async with asyncio.timeout(20):
+        while not condition():
+            await asyncio.sleep(0.005)
+
+
+class Tally:
+    """The least that can keep track of traffic."""
+
+    def __init__(self, folder, config, *, record, call):
+        self.exchanges, self.call = [], call
+
+    def site_for(self, incoming):
+        return "found" if b"findable" in incoming.raw else None
+
+    def observe(self, exchange):
+        self.exchanges.append(exchange)
+
+    def spent_today(self):
+        return sum(exchange.cost or 0 for exchange in self.exchanges)
+
+    async def close(self):
+        pass
+
+
+@dataclass
+class Got:
+    status: int
+    headers: dict
+    raw: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.raw)
+
+    @property
+    def events(self):
+        lines = [line.removeprefix(b"data: ") for line in self.raw.split(b"\n")]
+        return [json.loads(line) for line in lines if line.startswith(b"{")]
+
+    @property
+    def text(self):
+        """Of an answer in any protocol, streamed or not."""
+        said = []
+        for event in self.events:
+            parts = [choice.get("message") or choice["delta"] for choice in event.get("choices", ())[:1]]
+            parts += [*event.get("content", ()), event.get("delta", {}), event.get("message", {})]
+            said += [part.get("text") or part.get("content") or "" for part in parts]
+        return "".join(said)
+
+    @property
+    def model(self):
+        return self.headers.get("X-Callsite-Model")
+
+
+class Served:
+    def __init__(self, url, folder, state, session):
+        self.url, self.folder, self.state, self.session = url, folder, state, session
+
+    @property
+    def exchanges(self):
+        return self.state.traffic.exchanges
+
+    def open(self, wire="openai", prompt="hello", *, site=None, headers=None, **fields):
+        body = {"model": "any", "messages": [{"role": "user", "content": prompt}], "stream": False}
+        body |= ({"max_tokens": 50} if wire == "anthropic" else {}) | fields
+        headers = {**({"X-Callsite": site} if site else {}), **(headers or {})}
+        return self.session.post(PATHS[wire], json=body, headers=headers)
+
+    async def ask(self, *args, **fields):
+        async with self.open(*args, **fields) as response:
+            return Got(response.status, response.headers, await response.read())
+
+    async def send(self, method, path, **options):
+        async with self.session.request(method, path, **options) as response:
+            return Got(response.status, response.headers, await response.read())
+
+    async def metrics(self):
+        lines = (await self.send("GET", "/metrics")).raw.decode().splitlines()
+        samples = (line.rpartition(" ") for line in lines if not line.startswith("#"))
+        return {name.removeprefix("callsite_"): float(value) for name, _, value in samples}
+
+    async def reroute(self, routes):
+        before = self.state.router.table
+        write_routes(self.folder, routes)
+        await until(lambda: self.state.router.table is not before)

@@ -1,0 +1,174 @@
+"""What each kind of server sends for an answer, whole or streamed, written from the makers' references."""
+
+import asyncio
+import json
+
+from aiohttp import web
+
+WIRES = ["openai", "anthropic", "ollama"]
+INPUT, OUTPUT = 100, 10
+
+
+class Cut(ConnectionResetError):
+    """Among a stream's events, it breaks the connection."""
+
+
+def wire_of(call):
+    return {"messages": "anthropic", "chat": "ollama"}.get(call.path.rpartition("/")[2], "openai")
+
+
+def answer(call, text="", calls=(), *, pieces=None, length=False, read=INPUT):
+    """`calls` are (name, arguments). `pieces` is how a stream cuts the text."""
+    wire = wire_of(call)
+    text = "".join(pieces) if pieces else text
+    if not call.body.get("stream", wire == "ollama"):
+        return _WHOLE[wire](text, calls, length, read)
+    pieces = pieces or [text[start : start + 3] for start in range(0, len(text), 3)]
+    return stream(wire, events(wire, pieces, calls, length=length, read=read))
+
+
+def says(*args, **options):
+    return lambda call: answer(call, *args, **options)
+
+
+def events(wire, pieces, calls=(), *, length=False, read=INPUT):
+    return list(_EVENTS[wire](pieces, calls, length, read))
+
+
+def stream(wire, items):
+    """Items are events, bytes, a Cut, or a coroutine function to wait for."""
+
+    async def body():
+        for item in items:
+            if isinstance(item, Cut):
+                await asyncio.sleep(0.02)
+                raise item
+            if callable(item):
+                await item()
+            else:
+                yield item if isinstance(item, bytes) else frame(wire, item)
+
+    kind = "application/x-ndjson" if wire == "ollama" else "text/event-stream"
+    return web.Response(body=body(), headers={"Content-Type": kind})
+
+
+def frame(wire, event):
+    data = event if isinstance(event, str) else json.dumps(event, ensure_ascii=False)
+    if wire == "ollama":
+        return f"{data}\n".encode()
+    return (
+        f"event: {event['type']}\n" if "type" in event and data != event else ""
+    ).encode() + f"data: {data}\n\n".encode()
+
+
+def chunk(delta=None, finish=None, **fields):
+    choices = [] if delta is None else [{"index": 0, "delta": delta, "finish_reason": finish}]
+    return {
+        "id": "c1",
+        "object": "chat.completion.chunk",
+        "created": 1,
+        "model": "m",
+        "choices": choices,
+        **fields,
+    }
+
+
+def call_id(number):
+    return f"call_0123456789abcdef{number}"
+
+
+def _openai_finish(calls, length):
+    return "length" if length else "tool_calls" if calls else "stop"
+
+
+def _openai_usage(read):
+    return {"prompt_tokens": read, "completion_tokens": OUTPUT, "total_tokens": read + OUTPUT}
+
+
+def _openai_whole(text, calls, length, read):
+    message = {"role": "assistant", "content": text or None}
+    if calls:
+        message["tool_calls"] = [
+            {"id": call_id(n), "type": "function", "function": {"name": name, "arguments": json.dumps(given)}}
+            for n, (name, given) in enumerate(calls)
+        ]
+    choice = {"index": 0, "message": message, "finish_reason": _openai_finish(calls, length)}
+    return {**chunk(), "object": "chat.completion", "choices": [choice], "usage": _openai_usage(read)}
+
+
+def _openai_events(pieces, calls, length, read):
+    yield chunk({"role": "assistant", "content": ""})
+    yield from (chunk({"content": piece}) for piece in pieces)
+    for n, (name, _) in enumerate(calls):
+        opening = {
+            "index": n,
+            "id": call_id(n),
+            "type": "function",
+            "function": {"name": name, "arguments": ""},
+        }
+        yield chunk({"tool_calls": [opening]})
+    for part in (slice(0, 5), slice(5, None)):  # The calls' arguments are interleaved.
+        for n, (_, given) in enumerate(calls):
+            yield chunk({"tool_calls": [{"index": n, "function": {"arguments": json.dumps(given)[part]}}]})
+    yield chunk({}, _openai_finish(calls, length))
+    yield chunk(usage=_openai_usage(read))
+    yield "[DONE]"
+
+
+def _anthropic_whole(text, calls, length, read):
+    uses = [
+        {"type": "tool_use", "id": call_id(n), "name": name, "input": given}
+        for n, (name, given) in enumerate(calls)
+    ]
+    return {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": "m",
+        "content": [*([{"type": "text", "text": text}] if text else []), *uses],
+        "stop_reason": "max_tokens" if length else "tool_use" if calls else "end_turn",
+        "stop_sequence": None,
+        "usage": {"input_tokens": read, "output_tokens": OUTPUT},
+    }
+
+
+def _anthropic_events(pieces, calls, length, read):
+    whole = _anthropic_whole("".join(pieces), calls, length, read)
+    usage = {"input_tokens": read, "output_tokens": 1}
+    yield {"type": "message_start", "message": {**whole, "content": [], "stop_reason": None, "usage": usage}}
+    yield {"type": "ping"}
+    for index, block in enumerate(whole["content"]):
+        if block["type"] == "text":
+            empty, deltas = {"text": ""}, [{"type": "text_delta", "text": piece} for piece in pieces]
+        else:
+            given = json.dumps(block["input"])
+            empty = {"input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": part} for part in (given[:5], given[5:])]
+        yield {"type": "content_block_start", "index": index, "content_block": block | empty}
+        yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
+        yield {"type": "content_block_stop", "index": index}
+    stop = {"stop_reason": whole["stop_reason"], "stop_sequence": None}
+    yield {"type": "message_delta", "delta": stop, "usage": {"output_tokens": OUTPUT}}
+    yield {"type": "message_stop"}
+
+
+def _ollama_line(text, calls=()):
+    message = {"role": "assistant", "content": text}
+    if calls:
+        message["tool_calls"] = [{"function": {"name": name, "arguments": given}} for name, given in calls]
+    return {"model": "m", "created_at": "2026-01-01T00:00:00Z", "message": message, "done": False}
+
+
+def _ollama_whole(text, calls, length, read):
+    ending = {"done": True, "done_reason": "length" if length else "stop"}
+    return _ollama_line(text, calls) | ending | {"prompt_eval_count": read, "eval_count": OUTPUT}
+
+
+def _ollama_events(pieces, calls, length, read):
+    yield from map(_ollama_line, pieces)
+    yield from (_ollama_line("", [call]) for call in calls)
+    yield _ollama_whole("", (), length, read)
+
+
+_WHOLE = {"openai": _openai_whole, "anthropic": _anthropic_whole, "ollama": _ollama_whole}
+_EVENTS = {"openai": _openai_events, "anthropic": _anthropic_events, "ollama": _ollama_events}
