@@ -9,6 +9,7 @@ from callsite.core.errors import CallsiteError
 from callsite.core.model import Model, Price
 from callsite.core.score import Answer, Score, Scorer
 from callsite.core.site import Pack, Site, Variant
+from callsite.core.tool import Tool, ToolError
 from callsite.providers.base import CallFailed, Provider
 
 if TYPE_CHECKING:
@@ -30,7 +31,9 @@ __all__ = [
     "Score",
     "Scorer",
     "Site",
+    "Tool",
     "ToolCall",
+    "ToolError",
     "Usage",
     "Variant",
 ]

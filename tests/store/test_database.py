@@ -46,7 +46,8 @@ def test_a_full_disk_stops_the_spending_and_keeps_what_was_stored(serve, tmp_pat
         patch.setattr(Database, "_prepare", on_a_small_disk)
         summary = study.run()
     assert "disk is full" in summary.stopped["m"]
-    assert 0 < summary.calls == len(server.calls) - 1 == cells(study)["intent", "m"]["cases"]
+    assert 0 < summary.done == len(server.calls) - 1 == cells(study)["intent", "m"]["cases"]
+    assert summary.calls == len(server.calls)
 
 
 def test_trial_keys_never_change_between_releases():

@@ -23,7 +23,7 @@ def progress_display() -> Iterator[Callable[[RunSummary], None]]:
     columns = (
         BarColumn(),
         MofNCompleteColumn(),
-        TextColumn("calls, spent {task.description},", markup=False),
+        TextColumn("{task.description},", markup=False),
         TimeRemainingColumn(),
         TextColumn("left"),
     )
@@ -31,9 +31,12 @@ def progress_display() -> Iterator[Callable[[RunSummary], None]]:
     with Progress(
         *columns, console=console, transient=True, speed_estimate_period=600, refresh_per_second=4
     ) as bar:
-        task = bar.add_task("$0", total=None)
+        task = bar.add_task("calls, spent $0", total=None)
         yield lambda run: bar.update(
-            task, total=run.planned, completed=run.calls, description=run.spend_in_words()
+            task,
+            total=run.planned,
+            completed=run.done,
+            description=f"{run.unit}s, spent {run.spend_in_words()}",
         )
 
 
@@ -43,7 +46,7 @@ class _Lines:
 
     def __call__(self, run: RunSummary) -> None:
         now = time.monotonic()
-        if run.calls and run.left and now - self._shown >= _LINE_EVERY_S:
+        if run.done and run.left and now - self._shown >= _LINE_EVERY_S:
             self._shown = now
-            left = timedelta(seconds=round((now - self._started) / run.calls * run.left))
-            warn(f"{run.calls:,}/{run.planned:,} calls, spent {run.spend_in_words()}, about {left} left")
+            left = timedelta(seconds=round((now - self._started) / run.done * run.left))
+            warn(f"{run.done:,}/{run.planned:,} {run.unit}s, spent {run.spend_in_words()}, about {left} left")

@@ -1,9 +1,11 @@
 """One exchange with a model, in terms that no provider owns."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 Json: TypeAlias = dict[str, Any]
 Message: TypeAlias = Mapping[str, Any]
@@ -16,6 +18,8 @@ class Outcome(StrEnum):
     ANSWERED = "answered"
     CUT_OFF = "cut_off"
     OVERFLOW = "overflow"
+    STEP_LIMIT = "step_limit"
+    TIME_LIMIT = "time_limit"
     UNSUPPORTED = "unsupported"
     PROTOCOL = "protocol"
     UNAVAILABLE = "unavailable"
@@ -26,7 +30,7 @@ class Outcome(StrEnum):
         return self in _COUNTED
 
 
-_COUNTED = frozenset({Outcome.ANSWERED, Outcome.CUT_OFF, Outcome.OVERFLOW})
+_COUNTED = frozenset(Outcome) - {Outcome.UNSUPPORTED, Outcome.PROTOCOL, Outcome.UNAVAILABLE}
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -46,6 +50,14 @@ class ToolCall:
     name: str
     arguments: str
     id: str = ""
+
+    def parsed(self) -> Json | None:
+        """The arguments, or None when they are not a JSON object."""
+        try:
+            arguments = json.loads(self.arguments.strip() or "{}", parse_constant=int)  # int refuses NaN.
+        except (ValueError, RecursionError):
+            return None
+        return arguments if isinstance(arguments, dict) else None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -79,3 +91,72 @@ class Reply:
     """The latency, shared out among the calls that ran beside it: what an hourly price is paid on."""
     concurrency: int = 1
     """The most calls that its server had in flight during this one."""
+    message: Json | None = field(default=None, compare=False, repr=False)
+    """With tool calls, the fields that the model demands back, such as signatures, in OpenAI's shape."""
+    trajectory: "Trajectory | None" = None
+    """Every step, at a site with tools or an agent. The measures above then cover them all."""
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class ToolResult:
+    text: str
+    """What the model was shown."""
+    rejected: bool = False
+    crash: str | None = None
+    """The class of the exception, when the tool raised one that it did not mean to."""
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Step:
+    """One call to the model, and the result of each tool call that it made, in order."""
+
+    reply: Reply
+    results: Sequence[ToolResult] = ()
+
+    @property
+    def seconds(self) -> float:
+        return (self.reply.latency_s or 0.0) + sum(result.seconds for result in self.results)
+
+
+class ToolUse(NamedTuple):
+    call: ToolCall
+    result: ToolResult
+    status: Literal["valid", "rejected", "repeated"]
+    step: int
+    """An index into the trajectory's steps."""
+
+
+class Effort(NamedTuple):
+    """How many steps a trajectory took, and how many tool calls of each status."""
+
+    steps: int
+    valid: int
+    rejected: int
+    repeated: int
+
+
+@dataclass(frozen=True, slots=True)
+class Trajectory:
+    steps: Sequence[Step] = ()
+
+    @property
+    def calls(self) -> list[ToolUse]:
+        """Each tool call that was carried out. One is repeated when the same call was accepted before."""
+        return list(self._calls())
+
+    @property
+    def effort(self) -> Effort:
+        counts = Counter(use.status for use in self._calls())
+        return Effort(len(self.steps), counts["valid"], counts["rejected"], counts["repeated"])
+
+    def _calls(self) -> Iterator[ToolUse]:
+        accepted = set()
+        for number, step in enumerate(self.steps):
+            for call, result in zip(step.reply.tool_calls, step.results, strict=False):
+                same = (call.name, json.dumps(call.parsed(), sort_keys=True))
+                if result.rejected:
+                    yield ToolUse(call, result, "rejected", number)
+                else:
+                    yield ToolUse(call, result, "repeated" if same in accepted else "valid", number)
+                    accepted.add(same)

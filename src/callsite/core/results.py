@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from callsite.core.case import Case
-from callsite.core.chat import Outcome, Reply
+from callsite.core.chat import Effort, Outcome, Reply
 from callsite.core.score import Score
 
 
@@ -24,6 +24,8 @@ class Observation:
     input_tokens: int | None = None
     output_tokens: int | None = None
     concurrency: int = 1
+    effort: Effort | None = None
+    """None unless the trial is a trajectory."""
     trial: int = 0
     """What `Results.replies` finds the answer by."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeAlias
 
 from callsite.core.case import Case
-from callsite.core.chat import ToolCall
+from callsite.core.chat import ToolCall, Trajectory
 
 Conduct: TypeAlias = Literal["acted", "refused"]
 
@@ -14,10 +14,15 @@ class Answer(str):
     """A model's text with any reasoning removed. It also carries the model's `tool_calls`."""
 
     tool_calls: Sequence[ToolCall]
+    trajectory: Trajectory | None
+    """The steps that led to it, at a site with tools or an agent."""
 
-    def __new__(cls, text: str, tool_calls: Sequence[ToolCall] = ()) -> Self:
+    def __new__(
+        cls, text: str, tool_calls: Sequence[ToolCall] = (), trajectory: Trajectory | None = None
+    ) -> Self:
         answer = super().__new__(cls, text)
         answer.tool_calls = tool_calls
+        answer.trajectory = trajectory
         return answer
 
 

@@ -11,6 +11,7 @@ from callsite.core.chat import Json, Message, Request
 from callsite.core.errors import CallsiteError, suggest
 from callsite.core.score import Answer, Grade, Scorer
 from callsite.core.text import as_text
+from callsite.core.tool import Tool
 
 System: TypeAlias = str | Callable[[Case], str]
 Template: TypeAlias = str | Callable[[Case], str | Sequence[Message]]
@@ -42,6 +43,14 @@ class Site(Variant):
     scorer: str | Grade | Scorer
     calls_per_day: float | None = None
     variants: Mapping[str, Variant] = field(default_factory=dict)
+    tools: Sequence[Callable[..., Any] | Tool] = ()
+    """With tools, the model is called again with their results until it answers."""
+    max_steps: int = 20
+    """The most calls to the model in one trajectory."""
+    max_seconds: float = 600.0
+    """The most time for one trajectory: the model's and the tools', without queues and rate limits."""
+    data_version: str | None = None
+    """Names the state of what the tools read. Stored trajectories are reused while it stays the same."""
 
     def with_variant(self, name: str | None) -> "Site":
         if name is None:

@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Sequence
 
+from callsite.core.chat import Request
 from callsite.core.errors import CallsiteError
 from callsite.running.schedule import Job, Workload
 from callsite.study.study import Asking
@@ -24,16 +25,16 @@ class Budget:
         self._held: list[float] = []
         self._in_flight: Counter[tuple[str, Asking]] = Counter()
         self._dearest = {
-            (workload.name, asking): max(costs)
+            (workload.name, asking): cost
             for workload in workloads
-            for asking, costs in workload.past_costs.items()
+            for asking, cost in workload.dearest_calls().items()
         }
         self._settled = asyncio.Event()
 
-    async def hold(self, workload: Workload, job: Job) -> float | None:
+    async def hold(self, workload: Workload, job: Job, request: Request) -> float | None:
         """Sets money aside for a call, waiting for others to settle if need be. None when it cannot fit."""
         kind = (workload.name, job.asking)
-        guess = workload.most_for(job)
+        guess = workload.most_for(request)
         while True:
             amount = max(guess or 0.0, self._dearest.get(kind, 0.0))
             free = guess == 0 and amount == 0

@@ -63,15 +63,17 @@ class Workload:
     key: bytes
     jobs: list[Job] = field(default_factory=list)
     reused: int = 0
-    past_costs: dict[Asking, list[float]] = field(default_factory=dict)
+    afresh: bool = False
+    """Whether trajectories start again, rather than from the steps that are stored."""
+    past: dict[Asking, list[TrialRow]] = field(default_factory=dict)
+    """The answers that it has already given, which say what more will cost."""
 
     @property
     def name(self) -> str:
         return self.model.model.name
 
-    def most_for(self, job: Job) -> float | None:
+    def most_for(self, request: Request) -> float | None:
         """The cost if the answer runs to its limit. Time cannot be told before a call."""
-        request = job.request()
         output = request.max_tokens or UNLIMITED_OUTPUT_GUESS
         return self.model.tariff.cost(
             Usage(input_tokens=estimate_tokens(request), output_tokens=output), None
@@ -79,14 +81,25 @@ class Workload:
 
     def estimate(self, jobs: Iterable[Job]) -> float | None:
         """From the model's own past calls at a site, where it has any."""
-        means = {asking: fmean(costs) for asking, costs in self.past_costs.items()}
+        costs = {
+            asking: [trial_cost(self.model.tariff, row) for row in rows] for asking, rows in self.past.items()
+        }
+        means = {asking: fmean(known) for asking in costs if (known := _known(costs[asking]))}
         total = 0.0
         for job in jobs:
-            cost = means[job.asking] if job.asking in means else self.most_for(job)
+            cost = means[job.asking] if job.asking in means else self.most_for(job.request())
             if cost is None:
                 return None
             total += cost
         return total
+
+    def dearest_calls(self) -> dict[Asking, float]:
+        dearest = {}
+        for asking, rows in self.past.items():
+            bills = (bill for row in rows for bill in row.bills or [(row.usage, row.busy_s)])
+            if costs := _known(self.model.tariff.cost(*bill) for bill in bills):
+                dearest[asking] = max(costs)
+        return dearest
 
 
 def schedule(study: Study, database: Database, options: RunOptions) -> list[Workload]:
@@ -153,12 +166,14 @@ def _workload(
 ) -> Workload:
     keys = model.keys(database)
     stored = {(row.request, row.repeat): row for row in trials_of(database, keys)}
-    workload = Workload(model, keys[0])
+    workload = Workload(model, keys[0], afresh=options.force)
     seen: set[tuple[bytes, int]] = set()
     failed_before = []
     for asking, order in orders.items():
-        if costs := _past_costs(model, (stored.get((key, 0)) for key in asking.keys)):
-            workload.past_costs[asking] = costs
+        firsts = (stored.get((key, 0)) for key in asking.keys)
+        workload.past[asking] = [
+            row for row in firsts if row and row.outcome.counts and (row.bills or not row.error)
+        ]
         for repeat, index in ((repeat, index) for repeat in range(options.repeat) for index in order):
             trial = (asking.keys[index], repeat)
             if trial in seen:
@@ -177,6 +192,5 @@ def _workload(
     return workload
 
 
-def _past_costs(model: StudyModel, rows: Iterable[TrialRow | None]) -> list[float]:
-    costs = (trial_cost(model.tariff, row) for row in rows if row and not row.error)
+def _known(costs: Iterable[float | None]) -> list[float]:
     return [cost for cost in costs if cost is not None]

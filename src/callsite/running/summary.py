@@ -8,19 +8,22 @@ from callsite.core.text import count, dollars
 @dataclass
 class RunSummary:
     planned: int = 0
-    """The calls that were missing when the run began."""
+    """The trials that were missing when the run began."""
+    done: int = 0
     reused: int = 0
     calls: int = 0
-    """The calls that ended with a result. An `unavailable` one has none."""
+    """The calls that ended with a result, each step of a trajectory among them. `unavailable` is none."""
     priced_usd: float = 0.0
     unpriced_calls: int = 0
     stopped: dict[str, str] = field(default_factory=dict)
     """Why each model that did not finish did not."""
     interrupted: bool = False
+    unit: str = "call"
+    """What `planned` counts, in the user's words: "trial" when some take several calls."""
 
     @property
     def left(self) -> int:
-        return self.planned - self.calls
+        return self.planned - self.done
 
     @property
     def spent_usd(self) -> float | None:
@@ -41,6 +44,6 @@ class RunSummary:
         if self.left:
             why = "Interrupted" if self.interrupted else "Stopped early"
             lines.append(
-                f"{why} with {count(self.left, 'call')} left. The rest is saved: run again to finish."
+                f"{why} with {count(self.left, self.unit)} left. The rest is saved: run again to finish."
             )
         return "\n".join(lines)

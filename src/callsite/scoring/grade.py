@@ -17,6 +17,11 @@ from callsite.scoring.conduct import call_conduct, list_conduct
 
 _EMPTY = "the reply is empty"
 _CUT_OFF = "the reply was cut off at the output limit"
+_NO_ANSWER = {
+    Outcome.OVERFLOW: "the prompt did not fit the model's context",
+    Outcome.STEP_LIMIT: "it had not answered at the step limit",
+    Outcome.TIME_LIMIT: "it had not answered at the time limit",
+}
 
 
 class _UnscoredError(Exception):
@@ -29,9 +34,9 @@ def grade(
     """The reply's score, or None when its outcome is left out of accuracy."""
     if not reply.outcome.counts:
         return None
-    if reply.outcome is Outcome.OVERFLOW:
-        return Score(passed=False, reason="the prompt did not fit the model's context")
-    answer = Answer(reply.text, reply.tool_calls)
+    if reply.outcome in _NO_ANSWER:
+        return Score(passed=False, reason=_NO_ANSWER[reply.outcome])
+    answer = Answer(reply.text, reply.tool_calls, reply.trajectory)
     try:
         if postprocess is not None:
             answer = _rewritten(_call(postprocess, "postprocess", answer, case), answer)
@@ -92,7 +97,7 @@ def _describe(error: BaseException) -> str:
 def _rewritten(text: object, answer: Answer) -> Answer:
     if not isinstance(text, str):
         raise _UnscoredError(f"postprocess returned {reprlib.repr(text)}. Return text.")
-    return text if isinstance(text, Answer) else Answer(text, answer.tool_calls)
+    return text if isinstance(text, Answer) else Answer(text, answer.tool_calls, answer.trajectory)
 
 
 def _as_score(result: object, name: str) -> Score:

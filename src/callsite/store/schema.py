@@ -57,4 +57,19 @@ MIGRATIONS = [
         UNIQUE (site, model, case_id, repeat)
     );
     """,
+    """
+    -- Both are JSON, and null unless the trial is a trajectory.
+    ALTER TABLE trials ADD COLUMN steps TEXT;  -- what figures need: each call's usage, and the counts
+    ALTER TABLE trials ADD COLUMN trajectory TEXT;
+    -- The steps that were paid for, of trajectories that are not finished.
+    CREATE TABLE drafts (
+        model BLOB NOT NULL,
+        request BLOB NOT NULL,
+        repeat INTEGER NOT NULL,
+        trajectory TEXT NOT NULL,
+        PRIMARY KEY (model, request, repeat)
+    );
+    -- Small things that a report must know without asking again, such as an MCP server's tools.
+    CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+    """,
 ]

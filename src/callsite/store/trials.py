@@ -2,20 +2,21 @@
 
 import json
 import time
-from collections.abc import Iterable, Iterator
-from dataclasses import asdict, fields
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, astuple, fields
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from callsite.core.chat import Outcome, Reply, ToolCall, Usage
+from callsite.core.chat import Effort, Outcome, Reply, ToolCall, Trajectory, Usage
 from callsite.store.database import Database, storable
+from callsite.store.trajectories import dump_trajectory, load_trajectory
 
 _USAGE = [field.name for field in fields(Usage)]
 _MEASURES = ", ".join(["outcome", "latency_s", "busy_s", "concurrency", "adjustments", "error", *_USAGE])
 _INSERT = (
     "INSERT OR REPLACE INTO trials "
-    f"(model, request, repeat, created, tool_calls, text, reasoning, {_MEASURES}) "
-    f"VALUES ({', '.join('?' * (13 + len(_USAGE)))})"
+    f"(model, request, repeat, created, tool_calls, text, reasoning, {_MEASURES}, steps, trajectory) "
+    f"VALUES ({', '.join('?' * (15 + len(_USAGE)))})"
 )
 _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 
@@ -33,6 +34,9 @@ class TrialRow(NamedTuple):
     adjustments: str | None
     error: str | None
     usage: Usage | None
+    effort: Effort | None = None
+    bills: Sequence[tuple[Usage | None, float | None]] = ()
+    """The usage and busy time of each call in a trajectory."""
 
 
 def save_trial(database: Database, model: bytes, request: bytes, repeat: int, reply: Reply) -> None:
@@ -43,9 +47,26 @@ def save_trial(database: Database, model: bytes, request: bytes, repeat: int, re
         *(reply.outcome.value, reply.latency_s, reply.busy_s, reply.concurrency),
         *(storable("\n".join(reply.adjustments)) or None, reply.error and storable(reply.error)),
         *(getattr(reply.usage, name, None) for name in _USAGE),
+        *((_figures(steps), dump_trajectory(steps)) if (steps := reply.trajectory) else (None, None)),
     )
     with database.transaction() as connection:
         connection.execute(_INSERT, row)
+        if reply.trajectory and reply.outcome is not Outcome.UNAVAILABLE:
+            connection.execute("DELETE FROM drafts WHERE model = ? AND request = ? AND repeat = ?", row[:3])
+
+
+def _figures(trajectory: Trajectory) -> str:
+    replies = [step.reply for step in trajectory.steps]
+    bills = [(reply.usage and astuple(reply.usage), reply.busy_s) for reply in replies]
+    return json.dumps({"effort": trajectory.effort, "bills": bills})
+
+
+def _read_figures(text: str | None) -> tuple[Any, ...]:
+    if text is None:
+        return None, ()
+    figures = json.loads(text)
+    bills = [(counts and _usage(tuple(counts)), busy_s) for counts, busy_s in figures["bills"]]
+    return Effort(*figures["effort"]), bills
 
 
 def trials_of(database: Database, models: Iterable[bytes]) -> Iterator[TrialRow]:
@@ -53,25 +74,28 @@ def trials_of(database: Database, models: Iterable[bytes]) -> Iterator[TrialRow]
     keys = list(models)
     with database.transaction() as connection:
         marks = ", ".join("?" * len(keys))
-        query = f"SELECT id, request, repeat, {_MEASURES} FROM trials WHERE model IN ({marks})"
+        query = f"SELECT id, request, repeat, {_MEASURES}, steps FROM trials WHERE model IN ({marks})"
         rows: Iterable[Any] = connection.execute(query, keys)
         if len(keys) > 1:
             ranked = sorted(rows, key=lambda row: (_OUTCOMES[row[3]].counts, row[0]))
             rows = {row[1:3]: row for row in ranked}.values()
         for row in rows:
-            yield TrialRow._make((*row[:3], _OUTCOMES[row[3]], *row[4:9], _usage(row[9:])))
+            measures = (*row[4:9], _usage(row[9:-1]), *_read_figures(row[-1]))
+            yield TrialRow._make((*row[:3], _OUTCOMES[row[3]], *measures))
 
 
 def read_replies(database: Database, ids: Iterable[int]) -> dict[int, Reply]:
     query = (
-        f"SELECT id, text, reasoning, tool_calls, {_MEASURES} FROM trials "
+        f"SELECT id, text, reasoning, tool_calls, trajectory, {_MEASURES} FROM trials "
         "WHERE id IN (SELECT value FROM json_each(?))"
     )
     with database.transaction() as connection:
         return {row[0]: _reply(*row[1:]) for row in connection.execute(query, [json.dumps(list(ids))])}
 
 
-def _reply(text: str, reasoning: str, calls: str | None, outcome: str, *measures: Any) -> Reply:
+def _reply(
+    text: str, reasoning: str, calls: str | None, steps: str | None, outcome: str, *measures: Any
+) -> Reply:
     latency_s, busy_s, concurrency, adjustments, error = measures[:5]
     return Reply(
         text=text,
@@ -84,6 +108,7 @@ def _reply(text: str, reasoning: str, calls: str | None, outcome: str, *measures
         latency_s=latency_s,
         busy_s=busy_s,
         concurrency=concurrency,
+        trajectory=None if steps is None else load_trajectory(steps),
     )
 
 

@@ -96,6 +96,9 @@ def collect(study: Study) -> Results:
 
 
 def trial_cost(tariff: Tariff, row: TrialRow | Reply) -> float | None:
+    if isinstance(row, TrialRow) and row.bills:
+        costs = [cost for bill in row.bills if (cost := tariff.cost(*bill)) is not None]
+        return sum(costs) if len(costs) == len(row.bills) else None
     if row.error is not None and row.latency_s is None:  # Turned away, so not billed.
         return None if tariff.source is None else 0.0
     return tariff.cost(row.usage, row.busy_s)
@@ -177,6 +180,7 @@ def _observe(row: TrialRow, index: int, tariff: Tariff, cell: Cell) -> Observati
         input_tokens=row.usage.input_tokens if row.usage else None,
         output_tokens=row.usage.output_tokens if row.usage else None,
         concurrency=row.concurrency,
+        effort=row.effort,
         trial=row.id,
     )
     cell.observations.append(observation)

@@ -17,6 +17,7 @@ from callsite.core.case import Case
 from callsite.core.chat import Request
 from callsite.core.model import Model
 from callsite.core.score import Scorer
+from callsite.core.site import Site
 
 _LONG = 256
 
@@ -29,6 +30,11 @@ def request_key(request: Request) -> bytes:
     messages = [_shrunk(dict(sorted(message.items()))) for message in request.messages]
     settings = {"tools": request.tools, "max_tokens": request.max_tokens, "json_schema": request.json_schema}
     return digest(messages, {name: value for name, value in settings.items() if value})
+
+
+def trajectory_key(first: bytes, site: Site) -> bytes:
+    """The key of a whole trajectory, from that of its first request."""
+    return digest(first.hex(), site.max_steps, float(site.max_seconds), site.data_version)
 
 
 def model_keys(model: Model, weights: str | None = None) -> list[bytes]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ from callsite.core.errors import CallsiteError
 from callsite.core.model import Model
 from callsite.core.score import Scorer
 from callsite.core.site import Site
+from callsite.core.tool import Tool
 from callsite.providers.embedded.weights import fingerprint, is_path
 from callsite.providers.pricing import Tariff
 from callsite.providers.registry import check_provider
@@ -22,21 +23,28 @@ from callsite.scoring import label
 from callsite.store.database import Database
 from callsite.store.weights import recall_weights, remember_weights
 from callsite.study.assemble import find_scorer
-from callsite.study.keys import model_keys, request_key
+from callsite.study.keys import model_keys, request_key, trajectory_key
+from callsite.study.toolset import checked_tools
 from callsite.study.user_code import describe
 
 
 class Asking:
     """One site asked one way: as it stands, or as one of its variants."""
 
-    def __init__(self, site: Site, variant: str | None) -> None:
+    def __init__(self, site: Site, variant: str | None, tools: Mapping[str, Tool]) -> None:
         self.site = site.with_variant(variant)
         self.variant = variant
+        self.tools = tools
+
+    @property
+    def has_steps(self) -> bool:
+        """Whether each trial is a trajectory."""
+        return bool(self.tools)
 
     def request(self, case: Case) -> Request:
         """Requests are made anew, not kept: many large prompts would not fit in memory."""
         try:
-            return self.site.request(case)
+            request = self.site.request(case)
         except Exception as error:  # noqa: BLE001 - a prompt may be the user's code
             cause = (
                 error if isinstance(error, CallsiteError) else f"making its prompt raised {describe(error)}."
@@ -44,6 +52,9 @@ class Asking:
             raise CallsiteError(
                 f'{case.origin or f"case {case.id}"}, at site "{self.site.name}": {cause}'
             ) from None
+        return (
+            replace(request, tools=[tool.schema for tool in self.tools.values()]) if self.tools else request
+        )
 
     @cached_property
     def keys(self) -> list[bytes]:
@@ -56,7 +67,7 @@ class Asking:
                     f'site "{self.site.name}": its prompt differs each time it is made, so no answer can be '
                     "reused. Give the time, or whatever is random in it, a fixed value."
                 )
-        return keys
+        return [trajectory_key(key, self.site) for key in keys] if self.has_steps else keys
 
 
 @dataclass(frozen=True)
@@ -126,7 +137,8 @@ def _checked_site(site: Site, folder: Path) -> StudySite:
         seen.add(case.id)
     scorer = label.among(cases) if scorer is label.SCORER else scorer
     site = replace(site, cases=cases, scorer=scorer)
-    return StudySite(site, scorer, [Asking(site, variant) for variant in (None, *site.variants)])
+    tools = checked_tools(site.tools, f'site "{site.name}"')
+    return StudySite(site, scorer, [Asking(site, variant, tools) for variant in (None, *site.variants)])
 
 
 def _checked_case(case: Case, number: int, site: str, scorer: Scorer) -> Case:

@@ -1,0 +1,74 @@
+"""A site whose model calls tools until it answers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from callsite.core.chat import Json, Message, Outcome, Reply, Request, Step, ToolResult
+from callsite.core.tool import Tool
+from callsite.running.journey import Ask, Journey
+from callsite.running.tool_calls import run_call
+
+
+async def tool_loop(first: Request, tools: Mapping[str, Tool], journey: Journey, ask: Ask) -> Reply:
+    """Carries on from the steps that the journey already holds."""
+    site = journey.site
+    while True:
+        if journey.steps:
+            reply = journey.steps[-1].reply
+            if journey.seconds > site.max_seconds:
+                return journey.out_of_time()
+            # The arguments of a reply that was cut off may be cut too, so its calls are not run.
+            if not reply.tool_calls or reply.outcome is not Outcome.ANSWERED:
+                return reply
+            if late := await _run_tools(tools, journey):
+                return late
+            if len(journey.steps) >= site.max_steps:
+                return journey.out_of_steps()
+        reply = await ask(replace(first, messages=[*first.messages, *_history(journey.steps)]))
+        journey.record(Step(reply=_with_ids(reply, journey.steps)))
+
+
+async def _run_tools(tools: Mapping[str, Tool], journey: Journey) -> Reply | None:
+    """In the order written, since one call may rely on what another changed. A reply if time runs out."""
+    step = journey.steps[-1]
+    for call in step.reply.tool_calls[len(step.results) :]:
+        left = journey.site.max_seconds - journey.seconds
+        try:
+            result = await run_call(tools, call, left)
+        except TimeoutError:
+            unfinished = ToolResult(text="(still running at the time limit)", seconds=left)
+            journey.steps[-1] = replace(step, results=[*step.results, unfinished])
+            return journey.out_of_time(call.name)
+        step = replace(step, results=[*step.results, result])
+        journey.record(step, -1)
+    return None
+
+
+def _with_ids(reply: Reply, earlier: Sequence[Step]) -> Reply:
+    """Some servers give calls no id, or the same one. Ours have nine characters, as Mistral demands."""
+    taken = {call.id for step in earlier for call in step.reply.tool_calls}
+    calls = []
+    for call in reply.tool_calls:
+        calls.append(replace(call, id=f"call{len(taken):05}") if not call.id or call.id in taken else call)
+        taken.add(calls[-1].id)
+    return replace(reply, tool_calls=calls)
+
+
+def _history(steps: Sequence[Step]) -> Iterator[Message]:
+    for step in steps:
+        yield _assistant(step.reply)
+        for call, result in zip(step.reply.tool_calls, step.results, strict=True):
+            yield {"role": "tool", "tool_call_id": call.id, "content": result.text}
+
+
+def _assistant(reply: Reply) -> Json:
+    """The reply as its model wrote it, with the signatures that it will demand back."""
+    message = reply.message or {}
+    written = message.get("tool_calls") or [{}] * len(reply.tool_calls)
+    calls = []
+    for call, original in zip(reply.tool_calls, written, strict=True):
+        # Servers refuse a history whose arguments do not parse. The rejection quotes them instead.
+        arguments = call.arguments if call.parsed() else "{}"
+        function = {**original.get("function", {}), "name": call.name, "arguments": arguments}
+        calls.append({**original, "id": call.id, "type": "function", "function": function})
+    return {**message, "role": "assistant", "content": reply.text, "tool_calls": calls}
