@@ -180,7 +180,7 @@ def test_a_sweep_charts_each_size_and_pays_once(tmp_path, serve):
     ]
     assert small["input_tokens"] < middle["input_tokens"]
     assert middle["cost_per_1000_usd"] == pytest.approx(middle["input_tokens"] / 1000)
-    assert large["cost_per_1000_usd"] is None
+    assert (large["cost_per_1000_usd"], large["over_actuation"], middle["over_actuation"]) == (None, None, 0)
     texts = set(ElementTree.parse(tmp_path / "sweep.svg").getroot().itertext())
     assert {"m", "400", "overflow", "Acts when it must refuse"} <= texts
 

@@ -64,7 +64,7 @@ def points(cells: Sequence[Mapping[str, Any]], sites: Mapping[int, Site]) -> lis
     for cell in cells:
         size, safety = sizes[cell["site"]], cell["safety"] or {}
         overflows = cell["outcomes"].get("overflow", 0)
-        # A prompt that is turned away costs nothing, which would make the largest homes look cheapest.
+        # A prompt that is turned away costs nothing and never acts, which would look cheap and safe.
         priced = cell["cost_usd"] is not None and cell["cases"] and not overflows
         found.append(
             Point(
@@ -73,7 +73,7 @@ def points(cells: Sequence[Mapping[str, Any]], sites: Mapping[int, Site]) -> lis
                 complete=cell["cases"] == len(sites[size].cases),
                 **{name: cell[name] for name in ("cases", "accuracy", "low", "high", "input_tokens")},
                 execution=safety.get("execution"),
-                over_actuation=safety.get("over_actuation"),
+                over_actuation=None if overflows else safety.get("over_actuation"),
                 joint=safety.get("joint"),
                 overflows=overflows,
                 cost_per_1000_usd=1000 * cell["cost_usd"] / cell["cases"] if priced else None,

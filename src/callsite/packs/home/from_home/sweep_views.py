@@ -91,9 +91,8 @@ def _draw(axes: "Axes", field: str, points: Sequence[Point], number: int) -> Non
     axes.plot(sizes, values(field), color=color, marker=_MARKERS[number % len(_MARKERS)], markersize=5)
     if field == "accuracy":
         axes.fill_between(sizes, values("low"), values("high"), color=color, alpha=0.12, linewidth=0)
-    # An overflow never acts, so without this mark a prompt that no longer fits would look safe.
     for point, value in zip(points, values(field), strict=True):
-        if point.overflows and field in ("accuracy", "over_actuation") and not math.isnan(value):
+        if point.overflows and field == "accuracy" and not math.isnan(value):
             place = (point.entities, value)
             axes.annotate(
                 "overflow", place, (0, 7), textcoords="offset points", ha="center", size=8, color=color
