@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import anthropic
 import ollama
 import openai
+from openai.lib.streaming.chat import ChatCompletionStreamState
 
 ERRORS = (openai.APIError, anthropic.APIError, ollama.ResponseError)
 SCHEMA = {"type": "object", "properties": {"room": {"type": "string"}}, "required": ["room"]}
@@ -65,7 +66,7 @@ class OpenAI(Conversation):
                 "json_schema": {"name": "a", "schema": self.schema},
             }
         if self.stream:
-            state = openai.lib.streaming.chat.ChatCompletionStreamState()
+            state = ChatCompletionStreamState()
             counted = {"stream": True, "stream_options": {"include_usage": True}}
             async for chunk in await self.sdk.chat.completions.create(**asked, **counted):
                 state.handle_chunk(openai.types.chat.ChatCompletionChunk.model_validate(chunk.to_dict()))

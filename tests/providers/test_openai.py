@@ -184,3 +184,15 @@ async def test_a_query_in_the_base_url_is_kept(serve):
     server = serve()
     await ask(model(server, base_url=f"{server.origin}/deployments/a?api-version=1"))
     assert server.calls[0].path == "/deployments/a/chat/completions?api-version=1"
+
+
+async def test_a_recorded_conversation_is_made_portable_when_its_signatures_are_refused(serve):
+    server = serve(lambda call: error(400, "Invalid id") if "+/=" in str(call.body) else chat())
+    call = {"id": "+/=" * 300, "function": {"name": "on", "arguments": "{}"}, "extra_content": {"a": "S"}}
+    messages = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": call["id"]}]
+    provider = OpenAIProvider(Model(name="m", model="openai:m"), server.url)
+    reply = await provider.complete(Request(messages=messages))
+    await provider.close()
+    turn, result = server.calls[1].body["messages"]
+    assert turn["tool_calls"] == [{"id": result["tool_call_id"], "function": call["function"]}]
+    assert (reply.text, len(reply.adjustments)) == ("YES", 1)

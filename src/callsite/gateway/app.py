@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 from aiohttp import web
@@ -18,6 +17,7 @@ from callsite.gateway.listings import Listings
 from callsite.gateway.reception import read_incoming
 from callsite.gateway.replies import WRITERS
 from callsite.gateway.state import Gateway
+from callsite.gateway.traffic import open_traffic
 from callsite.study.user_code import describe
 
 log = logging.getLogger(__name__)
@@ -34,11 +34,6 @@ _CHAT_PATHS: dict[str, Wire] = {
     "/responses": "responses",
 }
 _OPEN_PATHS = ("/", "/health")
-
-
-def open_traffic(*args: object, **options: object) -> Traffic:
-    opened: Traffic = import_module("callsite.gateway.traffic").open_traffic(*args, **options)
-    return opened
 
 
 def make_app(

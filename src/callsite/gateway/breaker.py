@@ -1,6 +1,6 @@
 """Leaving alone a server that keeps failing, until it recovers."""
 
-import time
+from time import monotonic
 
 from callsite.providers.base import CallFailed
 
@@ -24,7 +24,7 @@ class Breaker:
 
     @property
     def ready(self) -> bool:
-        return not self._rest or (not self._probing and time.monotonic() >= self._until)
+        return not self._rest or (not self._probing and monotonic() >= self._until)
 
     def enter(self) -> bool:
         """Whether this call is the probe, which must then `end_probe`."""
@@ -44,4 +44,4 @@ class Breaker:
             return  # The calls that were in flight together are one failure.
         if self.tripped or self._failures >= FAILURES or failure.fatal or failure.retry_after:
             self._rest = min(max(self._rest * 2, FIRST_REST_S), LONGEST_REST_S)
-            self._until = time.monotonic() + min(failure.retry_after or self._rest, LONGEST_REST_S)
+            self._until = monotonic() + min(failure.retry_after or self._rest, LONGEST_REST_S)

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from callsite.core.chat import Json, Reply, Request
 from callsite.core.score import Scorer
 from callsite.core.site import Site
+from callsite.providers.wire import MALFORMED
 from callsite.scoring.actions import read_actions
 from callsite.scoring.extract import extract_code, extract_json, parse_code, parse_json
 from callsite.scoring.label import read_label
@@ -64,6 +65,8 @@ def wrong_format(reply: Reply, request: Request, check: Check | None, *, wants_j
             check(reply.text)
     except ValueError:
         return True
+    except MALFORMED:  # The request is at fault, and not the answer.
+        return False
     return False
 
 

@@ -15,7 +15,7 @@ from callsite.gateway.exchange import Incoming
 from callsite.gateway.replies.anthropic import UNSIGNED
 from callsite.gateway.routing import Target
 from callsite.providers.history import SIGNED_FIELDS, THINKING_BLOCKS, portable_id, portable_message
-from callsite.providers.wire import dumps
+from callsite.providers.wire import MALFORMED, dumps
 
 LOOP_PATIENCE_S = 900.0
 _MOST_BYTES = 8 * 2**20
@@ -63,7 +63,10 @@ class Loops:
         last = next((n for n in range(len(messages) - 1, -1, -1) if messages[n]["role"] == "assistant"), None)
         if last is None or not messages[last].get("tool_calls"):
             return None
-        turn = self._author(messages[last], incoming, messages[:last])
+        try:
+            turn = self._author(messages[last], incoming, messages[:last])
+        except MALFORMED:
+            return None
         return (
             turn.target
             if turn and turn.site == site and time.monotonic() - turn.time < LOOP_PATIENCE_S
@@ -81,7 +84,9 @@ class Loops:
                 if turn and turn.signed and not foreign:
                     message = _restored(message, turn.signed)
             if isinstance(message.get("content"), list) and incoming.protocol == "anthropic":
-                message = _anthropic_turn(message, foreign=foreign)
+                held, message = message["content"], _anthropic_turn(message, foreign=foreign)
+                if held and not message["content"]:
+                    continue
             elif foreign:
                 message = portable_message(message)
             made.append(message)

@@ -15,10 +15,12 @@ from callsite.gateway.exchange import SETTINGS_READERS, Incoming
 from callsite.gateway.loops import Loops
 from callsite.gateway.requests.settings import Settings
 from callsite.gateway.routing import Target
-from callsite.providers.history import untranslatable
+from callsite.providers.history import function_of, untranslatable
 from callsite.providers.http import HttpProvider
 from callsite.providers.openai import LIMITS
 from callsite.providers.wire import merged
+
+_ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
 @dataclass(slots=True)
@@ -42,7 +44,9 @@ def outgoing(
     if not same or target.rewording:
         made.request = replace(asked, messages=loops.history(incoming, asked.messages, target))
     if not same:
-        made.notes += [f"{name} was left out" for name in settings.left_out]
+        _check_conversation(asked, incoming, target, provider)
+        named = ["messages.name"] if any("name" in m and m["role"] != "tool" for m in asked.messages) else []
+        made.notes += [f"{name} was left out" for name in (*settings.left_out, *(named if provider else ()))]
     if provider is None:
         _for_plain_provider(made, settings, target)
         return made
@@ -52,6 +56,28 @@ def outgoing(
         _translated(made, settings, provider)
     _apply_model(made, settings, target, provider, as_before=same and target.is_reference)
     return made
+
+
+def _check_conversation(
+    asked: Request, incoming: Incoming, target: Target, provider: HttpProvider | None
+) -> None:
+    """Refuses what is left of the client's own protocol, which another server would ignore or misread."""
+    name = target.upstream.model.provider
+    for tool in asked.tools or ():
+        function_of(tool, name)
+    for message in asked.messages:
+        if message["role"] not in _ROLES:
+            raise untranslatable(f'a message whose role is "{message["role"]}"', name)
+        for field_name in ("function_call", "audio"):
+            if message.get(field_name):
+                raise untranslatable(f'a message with "{field_name}"', name)
+        for part in message["content"] if isinstance(message.get("content"), list) else ():
+            if part["type"] not in ("text", "image_url"):
+                raise untranslatable(f'a content part of type "{part["type"]}"', name)
+    last = asked.messages[-1]
+    begun = incoming.protocol == "anthropic" and last["role"] == "assistant" and not last.get("tool_calls")
+    if begun and not (provider and provider.wire == "ollama"):
+        raise untranslatable("an answer that is begun for the model to continue", name)
 
 
 def _relayed(
@@ -107,7 +133,7 @@ def _apply_model(
         if name in target.upstream.written:
             if theirs.get(name, value) != value:
                 made.notes.append(f"{name} was set by the config")
-        # Models that think refuse a temperature, and that must not be learnt from a default of ours.
+        # Models that think refuse a temperature.
         elif as_before or name in theirs or (name == "temperature" and theirs.get("thinking")):
             continue
         fields = provider.spell(name, value)

@@ -17,7 +17,7 @@ from yarl import URL
 from callsite.core.chat import Json, Outcome, Reply, Request
 from callsite.core.model import Model
 from callsite.core.text import shorten
-from callsite.providers.adaptation import MOST_STEPS, Adaptations, Change
+from callsite.providers.adaptation import MOST_STEPS, Adaptations, Change, Lesson
 from callsite.providers.base import CallFailed, Provider, Rejected
 from callsite.providers.failures import OVERFLOW_FIX, classify
 from callsite.providers.history import portable
@@ -150,7 +150,7 @@ class HttpProvider(Provider):
         if self._endpoint is None or self._endpoint[0] is not self.root:
             self._endpoint = self.root, self.endpoint()
         headers = {"Content-Type": "application/json", **self.headers(key), **(headers or {})}
-        steps = 0
+        learnt: list[Lesson] = []
         while True:
             sent, notes = self.final(body)
             started = time.perf_counter()
@@ -168,9 +168,11 @@ class HttpProvider(Provider):
                 return response, notes, started
             async with response:
                 failure = self.rejection(response, await self._bytes(response), key)
-            steps += 1
-            if steps > MOST_STEPS or not self.adaptations.learn(sent, failure):
+            if len(learnt) == MOST_STEPS or not (lesson := self.adaptations.learn(sent, failure)):
+                if failure.outcome is Outcome.PROTOCOL:
+                    self.adaptations.forget(learnt)
                 raise failure
+            learnt.append(lesson)
 
     async def read(self, response: aiohttp.ClientResponse, key: str) -> tuple[bytes, Json]:
         data = await self._bytes(response)
