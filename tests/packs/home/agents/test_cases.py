@@ -129,3 +129,20 @@ def test_cases_copied_to_a_projects_own_file_keep_their_scenarios(name, tmp_path
     assert list(map(TASKS[name].scenario, read_cases(path))) == list(
         map(TASKS[name].scenario, SITES[name].cases)
     )
+
+
+@needs_sandbox
+def test_the_manuals_example_case_can_be_read_and_passed(tmp_path):
+    manual = (Path(__file__).parents[4] / "docs" / "generated-code.md").read_text(encoding="utf-8")
+    (path := tmp_path / "own.yaml").write_text(manual.partition("```yaml\n")[2].partition("```")[0])
+    scorer = SITES["codegen"].scorer
+    [case] = read_cases(path, read_key=scorer.read_key)
+    code = """
+async def setup(agent):
+    async def on_reading(reading):
+        if reading["temp"] > 30:
+            await agent.alert("The shed is hot")
+            await agent.publish("shed/fan", {"fan": True})
+    agent.subscribe("shed/climate", on_reading)
+"""
+    assert scorer.grade(Answer(code), case).parts == {"static": 1, "behaviour": 1}

@@ -22,7 +22,7 @@ STALL_SECONDS = 2
 _TICKS = 4
 _BATCH, _FLOOD = 500, 10_000
 # Nothing comes back for these, so virtual time need not stop for them.
-_CAN_WAIT = frozenset({"log", "persist"})
+_CAN_WAIT = frozenset({"log", "persist", "forget"})
 _FORBIDDEN = {
     **dict.fromkeys(
         ("socket.__new__", "socket.connect", "socket.getaddrinfo", "socket.gethostbyname"), "use the network"
