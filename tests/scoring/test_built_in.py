@@ -23,6 +23,7 @@ KEYS = {
     "tool_calls": [{"name": "f", "arguments": {"a": 1}}],
     "plan": {"types": ["dynamic"], "must_contain": [["a", "b"]]},
     "code": {"functions": ["setup"], "strict_imports": True},
+    "entities": {"must_contain": [["a", "b"]], "must_not_contain": ["c"]},
 }
 
 

@@ -1,0 +1,82 @@
+"""The `entities` scorer: the answer names every expected entity, and no forbidden one."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from callsite.core.case import Case
+from callsite.core.score import Answer, Score, Scorer
+from callsite.scoring.keys import as_word, check_fields, from_cell, listing, show
+from callsite.scoring.mentions import plain_name
+from callsite.scoring.naming import read_naming
+
+WANTED, FORBIDDEN = "must_contain", "must_not_contain"
+
+
+def read_key(key: Any) -> Any:
+    """A list of entities, or a table of wanted and forbidden ones. A nested list holds one's spellings."""
+    key = from_cell(key)
+    wanted, forbidden = entities_of(key)
+    if not wanted:
+        raise ValueError(f'{show(key)} expects no entity. List what a right answer names, as in ["Leeds"].')
+    banned = {plain_name(name) for entity in forbidden for name in entity}
+    for name in (name for entity in wanted for name in entity):
+        if plain_name(name) in banned:
+            raise ValueError(f"{show(name)} is both expected and forbidden. Drop one.")
+    if isinstance(key, str) and any(sign in key for sign in ",;\n"):
+        raise ValueError(
+            f'{show(key)} could be one entity or several. Write it as a list, as in ["Leeds", "York"].'
+        )
+    return key if isinstance(key, Mapping | list | tuple) else wanted[0]
+
+
+def entities_of(key: Any) -> tuple[list[list[str]], list[list[str]]]:
+    """The wanted and the forbidden entities, each as its spellings."""
+    if not isinstance(key, Mapping):
+        return _entities(key), []
+    check_fields(key, (WANTED, FORBIDDEN), "an entities key")
+    return _entities(key.get(WANTED)), _entities(key.get(FORBIDDEN))
+
+
+def _entities(given: Any) -> list[list[str]]:
+    entities: dict[frozenset[str], list[str]] = {}
+    for item in given if isinstance(given, list | tuple) else [] if given is None else [given]:
+        spellings = [
+            as_word(name, "an entity")
+            for name in (item if isinstance(item, list | tuple) and item else [item])
+        ]
+        for name in spellings:
+            if not any(sign.isalnum() for sign in plain_name(name)):
+                raise ValueError(f"{show(name)} has no letter or digit, so it cannot be found. Drop it.")
+        entities.setdefault(frozenset(map(plain_name, spellings)), spellings)
+    return list(entities.values())
+
+
+def score_entities(
+    answer: str, question: str, wanted: Sequence[Sequence[str]], forbidden: Sequence[Sequence[str]]
+) -> Score:
+    naming = read_naming(
+        answer, {plain_name(n) for entity in (*wanted, *forbidden) for n in entity}, question
+    )
+
+    def among(entity: Sequence[str], names: set[str]) -> bool:
+        return any(plain_name(name) in names for name in entity)
+
+    missing = [entity for entity in wanted if not among(entity, naming.affirmed | naming.topics)]
+    wrong = [entity for entity in forbidden if among(entity, naming.affirmed)]
+    named = len(wanted) - len(missing)
+    lacks = [f"{'denies' if among(e, naming.denied) else 'lacks'} {show(e[0])}" for e in missing]
+    faults = [
+        f"names {named} of {len(wanted)}" if missing and len(wanted) > 1 else "",
+        listing(lacks),
+        listing([f"names {show(entity[0])}, which it must not" for entity in wrong]),
+    ]
+    return Score(
+        passed=not missing and not wrong, value=named / len(wanted), reason="; ".join(filter(None, faults))
+    )
+
+
+def _grade(answer: Answer, case: Case) -> Score:
+    return score_entities(answer, case.text, *entities_of(read_key(case.expected)))
+
+
+SCORER = Scorer(name="entities", grade=_grade, version="1", read_key=read_key)

@@ -1,0 +1,108 @@
+"""Which names an answer affirms, read through its sentences, lists and tables."""
+
+import re
+from collections.abc import Collection, Sequence
+from itertools import groupby, takewhile
+from typing import NamedTuple
+
+from callsite.scoring.mentions import find_mentions, mentioned, plain
+from callsite.scoring.negation import CROSSES, Reader, asks_what_is_not, is_mention, tokens
+
+_RULE = re.compile(r"[-:|+= ]*")
+_EMPTY_CELLS = (["-"], ["none"], ["n/a"], ["null"])
+_TICKS = ("yes", "true", "✅", "✓", "✔")
+
+
+class Naming(NamedTuple):
+    affirmed: set[str]
+    topics: set[str]
+    """Only spoken of, as the first in "sw-01 is not at Leeds": neither claimed nor denied."""
+    denied: set[str]
+
+
+def read_naming(answer: str, names: Collection[str], question: str = "") -> Naming:
+    """What the answer makes of each of the names, which must be plain."""
+    text = plain(answer).replace("§", "\ufffd")
+    places: dict[str, set[str]] = {}
+    pieces, done = [], 0
+    for (start, end), mentions in groupby(find_mentions(text, names), key=lambda mention: mention[:2]):
+        mark = f"§{len(places)}"
+        places[mark] = {mention.name for mention in mentions}
+        pieces += [text[done:start], f" {mark} "]
+        done = end
+    in_question = mentioned(question, {name for found in places.values() for name in found})
+    asked = [mark for mark, found in places.items() if found & in_question]
+    reader = Reader([*tokens(plain(question).replace("§", " ")), *asked])
+    if not asks_what_is_not(plain(question)):
+        _read_lines(reader, "".join([*pieces, text[done:]]).split("\n"))
+
+    def named(marks: Collection[str]) -> set[str]:
+        return {name for mark in marks for name in places[mark]}
+
+    affirmed = named(places.keys() - reader.denied - reader.topics)
+    return Naming(affirmed, named(reader.topics - reader.denied), named(reader.denied))
+
+
+def _read_lines(reader: Reader, lines: Sequence[str]) -> None:
+    header: list[list[str]] | None = None
+    under_denial = listed = False
+    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+        line = line.strip()
+        if _RULE.fullmatch(line):
+            continue
+        if "|" in line and (line.startswith("|") or header or _is_rule(following)):
+            cells = [tokens(cell) for cell in line.strip("|").split("|")]
+            if _is_rule(following):
+                header = cells
+            _read_row(reader, cells, header, under_denial)
+            listed = True
+            continue
+        header = None
+        words = tokens(line.lstrip("•# "))
+        bare = all(is_mention(word) or word in (",", ".", "and", "or") for word in words)
+        if line.startswith("•") and not line.endswith(":"):
+            # An item that opens with a label, as in "Site: Leeds", states a fact of its own.
+            reader.read(words, negated=under_denial and ":" not in takewhile(_is_word, words))
+            listed = True
+        elif bare and under_denial and (not listed or len(words) == 1):
+            reader.deny(words)
+            listed = True
+        else:
+            if line.startswith("#") and not line.endswith(":"):
+                words.append(":")
+            under_denial = reader.read(words) and words[-1] == ":"
+            listed = False
+
+
+def _is_word(token: str) -> bool:
+    return not is_mention(token)
+
+
+def _is_rule(line: str) -> bool:
+    return "|" in line and "-" in line and bool(_RULE.fullmatch(line))
+
+
+def _read_row(
+    reader: Reader, cells: Sequence[list[str]], header: Sequence[list[str]] | None, under_denial: bool
+) -> None:
+    titles = [*(header or ()), *[[]] * len(cells)]
+    for cell, title in zip(cells, titles, strict=False):
+        reader.read(cell, negated=cell is not title and reader.says_absent(title))
+    first = next((at for at, cell in enumerate(cells) if any(map(is_mention, cell))), None)
+    if first is None or cells is header:
+        return
+    if under_denial and first == 0:
+        reader.deny(cells[first])
+    for cell, title in zip(cells[first + 1 :], titles[first + 1 :], strict=False):
+        # A "No" under "Enabled" says something else than a "No" under what was asked.
+        on_topic = any(map(reader.is_asked, title))
+        if cell[:1] and cell[0] in _TICKS:
+            return
+        if cell in _EMPTY_CELLS:
+            absent = bool(title) and all(map(reader.is_asked, title))
+        elif len(cell) == 1 or set(cell) <= CROSSES | {"no"}:
+            absent = (on_topic or not title or title == ["status"]) and reader.says_absent(cell)
+        else:
+            absent = (on_topic or len(cells) == 2 or title == ["status"]) and reader.says_absent(cell)
+        if absent:
+            reader.deny(cells[first])
