@@ -76,5 +76,10 @@ def test_a_config_saved_on_windows_is_read(load, encoding):
     assert loaded.study.sites["s"].site.system == "Café\nnoir"
 
 
+def test_a_prompt_file_is_sent_as_it_is_written(load, tmp_path):
+    (tmp_path / "prompt.md").write_text("```\nSay {yes}.\n```\n", encoding="utf-8-sig")
+    assert load(SITE + "system_file = 'prompt.md'").study.sites["s"].site.system == "```\nSay {yes}.\n```\n"
+
+
 def test_a_lone_model_is_the_reference(load):
     assert load(MODEL + SITE).results().reference == "a"

@@ -32,7 +32,7 @@ _FENCE = re.compile(r"(\n*)```\w*(?=\n)")
 _RESAVE = "Save the file as UTF-8."
 
 
-def read_text(path: Path, label: str) -> str:
+def read_text(path: Path, label: str, *, keep_fence: bool = False) -> str:
     """The file's text, with no byte-order mark and with \\n for every line end."""
     data = _read_bytes(path, label)
     for start, what in _NOT_TEXT.items():
@@ -43,7 +43,7 @@ def read_text(path: Path, label: str) -> str:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     if (index := text.find("\x00")) >= 0:
         raise _error(label, text[:index], f"it holds a NUL byte, so it is not plain text. {_RESAVE}")
-    return _unfenced(text)
+    return text if keep_fence else _unfenced(text)
 
 
 def _unfenced(text: str) -> str:

@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Run the actuator on your home at several sizes, and chart accuracy, safety and cost."""
     from callsite.cli.progress import progress_display
-    from callsite.cli.run import _names, _print_estimate
+    from callsite.cli.run import print_estimate, split_names
     from callsite.packs.home.from_home.sweep import points
     from callsite.packs.home.from_home.sweep_views import check_chart_path, sweep_chart, sweep_table
     from callsite.report.document import as_json
@@ -50,10 +50,10 @@ def command(
     from callsite.store.files import write_file
 
     check_chart_path(output)
-    options = RunOptions(models=_names(model or []), budget=budget)
+    options = RunOptions(models=split_names(model or []), budget=budget)
     project, sites = _sized_project(config, _sizes(sizes), max_cases)
     if dry_run:
-        _print_estimate(project, options)
+        print_estimate(project, options)
         return
     with progress_display() as show:
         summary = run_study(project.study, options, show)

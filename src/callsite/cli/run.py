@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from callsite.cli.common import STOPPED_EARLY, ConfigOption, say, warn
+from callsite.cli.report import deliver
 from callsite.core.errors import CallsiteError
 from callsite.core.text import count, dollars
 
@@ -51,8 +52,8 @@ def command(
     from callsite.study.imported import run_notes
 
     options = RunOptions(
-        models=_names(model or [os.environ.get("EVAL_MODELS", "")]),
-        sites=_names(site or []),
+        models=split_names(model or [os.environ.get("EVAL_MODELS", "")]),
+        sites=split_names(site or []),
         repeat=repeat,
         limit=limit,
         budget=budget,
@@ -63,25 +64,26 @@ def command(
     for note in run_notes(entry.site for entry in project.study.sites.values()):
         warn(note)
     if dry_run:
-        _print_estimate(project, options)
+        print_estimate(project, options)
     else:
         run_and_report(project, options)
 
 
 def run_and_report(project: "Project", options: "RunOptions") -> None:
     from callsite.cli.progress import progress_display
+    from callsite.report.brief import render_brief
     from callsite.running.run import run_study
 
     with progress_display() as show:
         summary = run_study(project.study, options, show)
     if not summary.interrupted:
-        say(str(project.report()))
+        deliver(lambda _, width: render_brief(project.results(), width), None, None)
     warn(str(summary))
     if summary.left:
         raise typer.Exit(STOPPED_EARLY)
 
 
-def _print_estimate(project: "Project", options: "RunOptions") -> None:
+def print_estimate(project: "Project", options: "RunOptions") -> None:
     from callsite.running.run import estimate_run
 
     estimates = estimate_run(project.study, options)
@@ -102,7 +104,7 @@ def _print_estimate(project: "Project", options: "RunOptions") -> None:
     say("Estimates come from a model's past calls at a site, or else assume that answers run to max_tokens.")
 
 
-def _names(values: list[str]) -> list[str]:
+def split_names(values: list[str]) -> list[str]:
     return [name.strip() for value in values for name in value.split(",") if name.strip()]
 
 

@@ -65,6 +65,8 @@ class SiteResults:
     """By candidate name. Only candidates with at least one observation are here."""
     calls_per_day: float | None = None
     max_tokens: int | None = None
+    caveats: Sequence[str] = ()
+    """What the scorer says a reader must know before trusting its scores."""
     fingerprint: str = ""
     """Changes when a prompt, a case, a key or the scorer does."""
 

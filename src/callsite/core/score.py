@@ -60,3 +60,5 @@ class Scorer:
     read_key: Callable[[Any], Any] | None = None
     """Turns `expected` as a file gave it (perhaps as a spreadsheet cell's text) into what `grade` takes.
     It raises ValueError, with the cause and the fix, for a key that it cannot use."""
+    caveat: Callable[[Case], str | None] | None = None
+    """Why a case's score says less than it seems to, with the fix. Reports, plans and checks repeat it."""

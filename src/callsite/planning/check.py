@@ -36,6 +36,7 @@ def check_routes(results: Results, path: Path, *, reference: str | None = None) 
     evidence = Evidence(results, reference, limits.margin)
     if evidence.reference is None and not limits.local_only:
         raise CallsiteError(f"{path}: names no reference to check against. Pass --reference MODEL.")
+    check.notes += [f"{site.name}: {caveat}" for site in results.sites.values() for caveat in site.caveats]
     served = {}
     for site in results.sites:
         name = routes.routes[site].model if site in routes.routes else routes.default or evidence.reference

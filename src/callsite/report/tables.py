@@ -12,6 +12,8 @@ from callsite.report.document import NOTHING, Block, Bullets, Heading, Paragraph
 from callsite.report.figures import Figures
 from callsite.report.findings import CUT_OFF_FIX, HABITS, cut_off_failures
 
+CUT_OFF_ADVICE = f"An answer that was cut off is scored on what it wrote. {CUT_OFF_FIX}"
+
 
 def figure(rate: float | None) -> str:
     """A percentage in a table whose title gives the unit."""
@@ -110,7 +112,8 @@ def site_details(figures: Figures, name: str) -> Iterator[Block]:
     )
     yield _calls(name, cells)
     yield _outcomes(name, cells)
-    yield Bullets(list(notes(site, cells)))
+    cut_off = any(Outcome.CUT_OFF.value in cell.outcomes for cell in cells)
+    yield Bullets([*notes(site, cells), *[CUT_OFF_ADVICE] * cut_off])
 
 
 def _part(cell: CellFigures, name: str) -> str:
@@ -224,8 +227,7 @@ def notes(site: SiteEvidence, cells: list[CellFigures]) -> Iterator[str]:
             remarks[remark.rstrip(".")].append(cell.model)
     for remark, models in remarks.items():
         yield f"{_who(models, len(cells))}: {remark}."
-    if any(Outcome.CUT_OFF.value in cell.outcomes for cell in cells):
-        yield f"An answer that was cut off is scored on what it wrote. {CUT_OFF_FIX}"
+    yield from (caveat[0].upper() + caveat[1:] for caveat in site.results.caveats)
     if site.has_safety and not site.has_conduct and any(cell.safety for cell in cells):
         yield (
             "The scorer does not say which answers act, so every wrong answer to a must-refuse case counts"

@@ -92,9 +92,7 @@ def _wording(section: VariantSection, folder: Path, where: str) -> dict[str, Any
         if is_reference(fields.get(key, "")):
             fields[key] = _prompt(fields[key], folder, f"{where}.{key}")
     if file := fields.pop("system_file", None):
-        fields["system"] = (
-            read_text(folder / Path(file).expanduser(), file).replace("\r\n", "\n").rstrip("\n")
-        )
+        fields["system"] = read_text(folder / Path(file).expanduser(), file, keep_fence=True)
     if reference := fields.get("postprocess"):
         function = load_object(reference, folder, f"{where}.postprocess") if is_reference(reference) else None
         if not _takes(function, 2):

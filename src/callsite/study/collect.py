@@ -4,7 +4,7 @@ import contextlib
 import logging
 import sys
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -14,6 +14,7 @@ from callsite.core.case import Case
 from callsite.core.chat import Reply
 from callsite.core.results import Cell, ModelInfo, Observation, Results, SiteResults
 from callsite.core.score import Score
+from callsite.core.text import count
 from callsite.providers.pricing import Tariff
 from callsite.scoring.grade import grade
 from callsite.store.database import Database, StoreError
@@ -108,8 +109,10 @@ def _empty_site(entry: StudySite, markings: Sequence[_Marking]) -> SiteResults:
     site = entry.site
     scorer = entry.scorer
     families = sorted((case.id, case.family) for case in site.cases if case.family)
+    caveats = Counter(filter(None, map(scorer.caveat, site.cases))) if scorer.caveat else {}
     return SiteResults(
         name=site.name,
+        caveats=[f"on {count(cases, 'case')}, {caveat}." for caveat, cases in caveats.items()],
         cases=site.cases,
         clusters=find_clusters(site.cases, markings[0].asking.keys),
         cells={},

@@ -8,6 +8,8 @@ from callsite.packs.home.agents import scoring, simulation
 from callsite.packs.home.agents.scoring import CODEGEN, PLANNER, behavioural_scorer
 from callsite.sandbox.child import SandboxError
 from tests.support.agents import score_code
+from tests.support.mock import chat
+from tests.support.projects import model, project, site
 
 CRASHES = "async def setup(agent):\n    await agent.alert(undefined)"
 WORKS = "async def setup(agent):\n    await agent.alert('hi')"
@@ -33,6 +35,18 @@ def test_with_no_sandbox_the_static_score_stands_in_and_names_the_fix(sandbox, n
     assert (score.passed, score.parts) == (True, {"static": 1})
     assert score.reason.startswith("static score only, as there is no sandbox. Install bubblewrap, or ")
     assert "unconfined = true" in score.reason
+
+
+def test_reports_and_plans_say_when_the_static_score_stood_in(sandbox, serve, tmp_path):
+    sandbox("Install bubblewrap")
+    case = Case(prompt="Alert me", expected=["setup"], vars={"scenario": {"steps": [ALERT]}})
+    sites = [site([case], "codegen", scorer=behavioural_scorer(CODEGEN))]
+    study = project(tmp_path, model(serve(lambda call: chat(CRASHES))), sites=sites)
+    study.run()
+    label = "1 case, static score only, as there is no sandbox. Install bubblewrap"
+    assert label in study.plan().to_dict()["warnings"][0]
+    for format_ in ("table", "markdown", "html", "json"):
+        assert label in " ".join(study.report().render(format_).split())
 
 
 def test_unconfined_runs_the_code_where_there_is_no_sandbox(sandbox):

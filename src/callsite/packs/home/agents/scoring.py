@@ -78,6 +78,16 @@ def behavioural_scorer(task: Task, *, unconfined: bool = False, fresh_windows: b
     obstacle = why_no_sandbox()
     mode = "sandboxed" if obstacle is None else "unconfined" if unconfined else "static"
 
+    def caveat(case: Case) -> str | None:
+        if case.must_refuse:
+            return None
+        if case.vars.get("scenario") in (None, ""):
+            return "static score only, as the case has no scenario"
+        if mode == "static":
+            fix = 'or let generated code run unconfined with "unconfined = true" under [packs.home]'
+            return f"static score only, as there is no sandbox. {obstacle}, {fix}"
+        return None
+
     def grade(answer: Answer, case: Case) -> Score:
         static = task.static.grade(answer, case)
         assert isinstance(static, Score)
@@ -88,11 +98,8 @@ def behavioural_scorer(task: Task, *, unconfined: bool = False, fresh_windows: b
                 if mode == "static"
                 else _with_behaviour(static, None if static.passed else static.reason)
             )
-        if (scenario := task.scenario(case)) is None:
-            return _stands_in(static, "the case has no scenario")
-        if mode == "static":
-            fix = 'or let generated code run unconfined with "unconfined = true" under [packs.home]'
-            return _stands_in(static, f"there is no sandbox. {obstacle}, {fix}")
+        if (scenario := task.scenario(case)) is None or mode == "static":
+            return replace(static, reason="; ".join(filter(None, [static.reason, caveat(case)])))
         try:
             agents = task.agents(answer)
             trace = simulate(agents, scenario, confined=obstacle is None, fresh_windows=fresh_windows)
@@ -103,7 +110,7 @@ def behavioural_scorer(task: Task, *, unconfined: bool = False, fresh_windows: b
         return _with_behaviour(static, first_fault(trace, scenario))
 
     version = f"{mode}{'+fresh-windows' * fresh_windows}-{_source_digest()}"
-    return Scorer(name=task.name, grade=grade, version=version, read_key=task.static.read_key)
+    return Scorer(name=task.name, grade=grade, version=version, read_key=task.static.read_key, caveat=caveat)
 
 
 def _with_behaviour(static: Score, fault: str | None) -> Score:
@@ -114,10 +121,6 @@ def _with_behaviour(static: Score, fault: str | None) -> Score:
     return Score(
         passed=fault is None, reason=printable("; ".join(reasons)), conduct=static.conduct, parts=parts
     )
-
-
-def _stands_in(static: Score, why: str) -> Score:
-    return replace(static, reason="; ".join(filter(None, [static.reason, f"static score only, as {why}"])))
 
 
 @cache

@@ -1,0 +1,50 @@
+"""The short table that follows a run: a row for each site and model, and whatever needs attention."""
+
+from collections.abc import Iterator
+
+from callsite.core.chat import Outcome
+from callsite.core.results import Results
+from callsite.core.text import dollars
+from callsite.planning.evidence import Evidence
+from callsite.planning.limits import Limits
+from callsite.planning.words import amount, percent, seconds
+from callsite.report.cells import CellFigures
+from callsite.report.document import NOTHING, Block, Bullets, Table
+from callsite.report.figures import Figures
+from callsite.report.formats import terminal
+from callsite.report.tables import CUT_OFF_ADVICE, notes, safety_table, span
+
+
+def render_brief(results: Results, width: int) -> str:
+    return terminal.render(list(_blocks(Figures(Evidence(results, None, Limits().margin)))), width)
+
+
+def _blocks(figures: Figures) -> Iterator[Block]:
+    sites = {name: list(cells.values()) for name, cells in figures.sites.items() if cells}
+    yield Table(
+        "Results. Latency is the median; cost is one pass over the cases.",
+        ["Site", "Model", "Passed", "Accuracy", "95% interval", "Latency", "Cost"],
+        [_row(cell) for cells in sites.values() for cell in cells],
+        words=(0, 1),
+    )
+    for name, cells in sites.items():
+        yield safety_table(name, cells)
+    remarks = [
+        f"{name}: {note}"
+        for name, cells in sites.items()
+        for note in notes(figures.evidence.sites[name], cells)
+    ]
+    cut_off = any(Outcome.CUT_OFF.value in cell.outcomes for cell in figures.cells)
+    yield Bullets(remarks + [CUT_OFF_ADVICE] * cut_off)
+
+
+def _row(cell: CellFigures) -> list[str]:
+    return [
+        cell.site,
+        cell.model,
+        f"{amount(cell.passed)}/{cell.cases:,}",
+        NOTHING if cell.accuracy is None else percent(cell.accuracy),
+        span(cell.low, cell.high),
+        seconds(cell.latency.median_s if cell.latency else None),
+        dollars(cell.cost_usd),
+    ]
