@@ -69,11 +69,15 @@ def _start(weights: Weights, key: str) -> Any:
     path = gguf_file(weights.source)
     log.info("Loading %s", weights.source)
     # By default OpenMP's threads spin while they wait, which is many times slower when a core is busy.
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     import xllamacpp
 
+    params = _params(xllamacpp.CommonParams(), path, weights.num_ctx, key)
+    if not any("GPU" in device["type"].name for device in xllamacpp.get_device_info()):
+        # On a CPU, flash attention makes each token after a long prompt much slower to write.
+        params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     try:
-        return xllamacpp.Server(_params(xllamacpp.CommonParams(), path, weights.num_ctx, key))
+        return xllamacpp.Server(params)
     except RuntimeError as error:
         raise CallFailed(
             f"llama.cpp cannot load {path}. Check that it is whole and fits in memory, or lower num_ctx.",
