@@ -63,7 +63,8 @@ def speaking(answer):
         assert (await link.receive_json())["access_token"] == TOKEN
         await link.send_json({"type": "auth_ok"})
         async for message in link:
-            await link.send_json(answer(message.json()["type"]))
+            asked = message.json()
+            await link.send_json({"id": asked["id"], "type": "result", **answer(asked["type"])})
         return link
 
     return handler

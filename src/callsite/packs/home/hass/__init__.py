@@ -1,0 +1,1 @@
+"""Home Assistant, real or simulated, behind one interface."""

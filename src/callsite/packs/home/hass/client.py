@@ -1,0 +1,175 @@
+"""A running Home Assistant, mirrored here and reconnected to whenever it drops."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Self
+from urllib.parse import quote
+from zoneinfo import ZoneInfo
+
+from callsite.core.chat import Json
+from callsite.packs.home.agents.world import Cancel
+from callsite.packs.home.hass.hub import HubError, UnreachableError, Watchers
+from callsite.packs.home.hass.link import Link, base_url
+from callsite.packs.home.hass.registry import Registry, fetch_registry
+from callsite.packs.home.home import Home
+
+_log = logging.getLogger(__name__)
+RETRY_SECONDS = (0.5, 1, 2, 2, 5)
+"""The wait before each try to reconnect. The last one repeats."""
+_REGISTRY_EVENTS = ("entity_registry_updated", "device_registry_updated", "area_registry_updated")
+# The attributes that say what an entity is, as against what it is doing.
+_DESCRIBING = ("friendly_name", "device_class", "entity_id", "supported_features")
+
+
+class HomeAssistant:
+    """A `Hub`. Enter it with `async with`, which raises HubError if the first connection fails."""
+
+    def __init__(self, url: str, token: str) -> None:
+        self.url, self._token = base_url(url), token
+        self.zone = ZoneInfo("UTC")
+        self._link: Link | None = None
+        self._registry = Registry([], {}, {}, {})
+        self._states: dict[str, Json] = {}
+        self._early: dict[str, Json | None] = {}
+        self._home: Home | None = None
+        self._watchers = Watchers()
+        self._stale = asyncio.Event()
+
+    async def __aenter__(self) -> Self:
+        self._first: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._keeping = asyncio.create_task(self._keep())
+        try:
+            await self._first
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._keeping.cancel()
+        await asyncio.wait([self._keeping])
+
+    @property
+    def connected(self) -> bool:
+        return self._link is not None and not self._link.closed.is_set()
+
+    @property
+    def states(self) -> Mapping[str, Json]:
+        return self._states
+
+    @property
+    def home(self) -> Home:
+        if self._home is None:
+            self._home = Home(replace(self._registry, states=list(self._states.values())).entities())
+        return self._home
+
+    @property
+    def areas(self) -> list[str]:
+        return sorted(str(area["name"]) for area in self._registry.areas.values())
+
+    def watch(self, callback: Callable[[Json], object]) -> Cancel:
+        return self._watchers.add(callback)
+
+    async def call(self, action: Json) -> None:
+        target = {"target": {"entity_id": action["entity_id"]}} if action.get("entity_id") else {}
+        service = {"domain": action["domain"], "service": action["service"]}
+        await self._up().ask(
+            "call_service", **service, service_data=action.get("service_data") or {}, **target
+        )
+
+    async def set_state(self, entity_id: str, state: str, attributes: Json | None = None) -> None:
+        if attributes is None:
+            attributes = self._states.get(entity_id, {}).get("attributes", {})
+        body = {"state": state, "attributes": attributes}
+        await self._up().request("POST", f"states/{quote(entity_id, safe='')}", body)
+        # The reply can overtake the event. Whatever was sent before this answer has arrived.
+        await self._up().ask("get_config")
+
+    async def automation(self, key: str) -> Json:
+        return dict(await self._up().request("GET", _automation_path(key)))
+
+    async def save_automation(self, key: str, config: Json) -> None:
+        await self._up().request("POST", _automation_path(key), config)
+
+    async def delete_automation(self, key: str) -> None:
+        await self._up().request("DELETE", _automation_path(key))
+
+    def _up(self) -> Link:
+        if self._link is None or not self.connected:
+            raise UnreachableError(f"{self.url}: the connection is down, and is being tried again.")
+        return self._link
+
+    async def _keep(self) -> None:
+        failures = 0
+        while True:
+            try:
+                async with Link(self.url, self._token).open() as link:
+                    await self._mirror(link)
+                    failures = 0
+                    await self._follow(link)
+            except HubError as error:
+                if not self._first.done():
+                    self._first.set_exception(error)
+                    return
+                if failures == len(RETRY_SECONDS):
+                    _log.warning("%s", error)
+            finally:
+                was_up, self._link = self._link is not None, None
+            if was_up:
+                _log.warning("Lost Home Assistant at %s. Reconnecting.", self.url)
+            await asyncio.sleep(RETRY_SECONDS[min(failures, len(RETRY_SECONDS) - 1)])
+            failures += 1
+
+    async def _mirror(self, link: Link) -> None:
+        self._early = {}
+        await link.listen("state_changed", self._changed)
+        for event in _REGISTRY_EVENTS:
+            await link.listen(event, lambda _: self._stale.set())
+        with link.explained():
+            self.zone = ZoneInfo((await link.ask("get_config"))["time_zone"])
+        self._registry = await fetch_registry(link)
+        # Events that came while the registries were read are no older than the states.
+        states = {state["entity_id"]: state for state in self._registry.states} | self._early
+        self._states = {entity_id: state for entity_id, state in states.items() if state}
+        self._home, self._link = None, link
+        if self._first.done():
+            _log.info("Reconnected to Home Assistant.")
+        else:
+            self._first.set_result(None)
+
+    async def _follow(self, link: Link) -> None:
+        """Reads the registries again after each change to them, until the connection ends."""
+        closing = asyncio.create_task(link.closed.wait())
+        closing.add_done_callback(lambda _: self._stale.set())
+        try:
+            while await self._stale.wait() and not link.closed.is_set():
+                await asyncio.sleep(0.2)  # Changes come in bursts.
+                self._stale.clear()
+                self._registry, self._home = await fetch_registry(link), None
+        finally:
+            closing.cancel()
+
+    def _changed(self, event: Json) -> None:
+        entity_id, old, new = event["entity_id"], event.get("old_state"), event.get("new_state")
+        if self._link is None:
+            self._early[entity_id] = new
+            return
+        if new:
+            self._states[entity_id] = new
+        else:
+            self._states.pop(entity_id, None)
+        if (
+            not old
+            or not new
+            or any(old["attributes"].get(k) != new["attributes"].get(k) for k in _DESCRIBING)
+        ):
+            self._home = None
+        if new and entity_id not in self._registry.entries:
+            self._stale.set()
+        self._watchers.tell(entity_id, old, new)
+
+
+def _automation_path(key: str) -> str:
+    return f"config/automation/config/{quote(key, safe='')}"

@@ -1,0 +1,27 @@
+"""The state that a service call should leave, in Home Assistant's own attributes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from callsite.core.chat import Json
+from callsite.packs.home.agents.devices import effect
+from callsite.packs.home.equivalence import number
+from callsite.packs.home.services import COLORS
+
+_RENAMED: Mapping[str, str] = {"position": "current_position"}
+
+
+def outcome(action: Json, state: str | None) -> Json | None:
+    """`state` and the attributes that the call sets. None for a call that would be rejected or ignored."""
+    changes = effect(action, state)
+    if changes is None:
+        return None
+    result: dict[str, Any] = {_RENAMED.get(k, k): v for k, v in changes.items() if k != "service"}
+    if (percent := number(result.pop("brightness_pct", None))) is not None:
+        result["brightness"] = round(percent * 2.55)
+    if (color := COLORS.get(str(result.pop("color_name", "")))) is not None:
+        result["rgb_color"] = list(color)
+    if action["service"] == "turn_on" and action["entity_id"].startswith(("climate.", "scene.")):
+        # A thermostat comes on in a mode of its own choice, and a scene's state is when it was last used.
+        result.pop("state", None)
+    return result

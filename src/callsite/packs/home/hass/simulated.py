@@ -1,0 +1,125 @@
+"""A home that lives in this process, and behaves as Home Assistant does."""
+
+import copy
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from callsite.core.chat import Json
+from callsite.packs.home.agents.world import Cancel
+from callsite.packs.home.entity import Entity
+from callsite.packs.home.hass.hub import HubError, Watchers
+from callsite.packs.home.hass.outcome import outcome
+from callsite.packs.home.home import Home, bundled_home
+from callsite.packs.home.services import SERVICES
+
+_RESTING = tomllib.loads(Path(__file__).with_name("resting.toml").read_text(encoding="utf-8"))
+_VOLUME_STEPS = {"volume_up": 0.1, "volume_down": -0.1}
+
+
+def local_zone() -> ZoneInfo:
+    try:
+        return ZoneInfo(str(Path("/etc/localtime").resolve()).rpartition("zoneinfo/")[2])
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return ZoneInfo("UTC")
+
+
+class SimulatedHome:
+    """A `Hub`. Every device starts off, closed or locked."""
+
+    connected = True
+
+    def __init__(self, home: Home | None = None) -> None:
+        self.home = home or bundled_home("household")
+        self.zone = local_zone()
+        self.areas = sorted({entity.area for entity in self.home.entities if entity.area})
+        self._states: dict[str, Json] = {}
+        self._automations: dict[str, tuple[str, Json]] = {}
+        self._watchers = Watchers()
+        for entity in self.home.entities:
+            self._set(entity.entity_id, *_resting(entity))
+
+    @property
+    def states(self) -> Mapping[str, Json]:
+        return self._states
+
+    def watch(self, callback: Callable[[Json], object]) -> Cancel:
+        return self._watchers.add(callback)
+
+    async def call(self, action: Json) -> None:
+        domain, service = action["domain"], action["service"]
+        switch = domain in ("homeassistant", "automation") and service in ("turn_on", "turn_off", "toggle")
+        if not switch and service not in SERVICES.get(domain, ()):
+            raise HubError(f"the simulated home has no service {domain}.{service}.")
+        targets = action.get("entity_id") or []
+        for entity_id in [targets] if isinstance(targets, str) else targets:
+            self._act({**action, "entity_id": entity_id})
+
+    def _act(self, action: Json) -> None:
+        entity_id, service = action["entity_id"], action["service"]
+        old = self._states.get(entity_id)
+        if old is None or (changes := outcome(action, old["state"])) is None:
+            return
+        state = changes.pop("state", old["state"])
+        if entity_id.startswith("scene."):
+            state = datetime.now(UTC).isoformat()
+        elif entity_id.startswith("climate.") and service == "turn_on" and state == "off":
+            state = "heat"
+        elif service in _VOLUME_STEPS:
+            level = old["attributes"].get("volume_level", 0) + _VOLUME_STEPS[service]
+            changes["volume_level"] = round(min(1, max(0, level)), 2)
+        elif service in ("media_next_track", "media_previous_track"):
+            step = 1 if service == "media_next_track" else -1
+            changes["media_track"] = max(1, old["attributes"].get("media_track", 1) + step)
+        self._set(entity_id, state, {**old["attributes"], **changes})
+
+    async def set_state(self, entity_id: str, state: str, attributes: Json | None = None) -> None:
+        if attributes is None:
+            attributes = self._states.get(entity_id, {}).get("attributes", {})
+        if entity_id not in self.home:
+            added = Entity(entity_id, attributes.get("friendly_name"), attributes=attributes)
+            self.home = Home([*self.home.entities, added])
+        self._set(entity_id, state, attributes)
+
+    def _set(self, entity_id: str, state: str, attributes: Json) -> None:
+        old = self._states.get(entity_id)
+        if old and (old["state"], old["attributes"]) == (state, attributes):
+            return
+        now = datetime.now(UTC).isoformat()
+        changed = old["last_changed"] if old and old["state"] == state else now
+        new = {"entity_id": entity_id, "state": state, "attributes": dict(attributes)}
+        self._states[entity_id] = new = {**new, "last_changed": changed, "last_updated": now}
+        self._watchers.tell(entity_id, old, new)
+
+    async def automation(self, key: str) -> Json:
+        return copy.deepcopy(self._find(key)[1])
+
+    async def save_automation(self, key: str, config: Json) -> None:
+        name = str(config.get("alias") or key)
+        entity_id = "automation." + (re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_") or "unnamed")
+        while entity_id in self._states:
+            entity_id += "_2"
+        entity_id = self._automations.get(key, (entity_id,))[0]
+        self._automations[key] = entity_id, {**copy.deepcopy(config), "id": key}
+        state = self._states.get(entity_id, {}).get("state", "on")
+        self._set(entity_id, state, {"id": key, "friendly_name": name})
+
+    async def delete_automation(self, key: str) -> None:
+        entity_id, _ = self._find(key)
+        del self._automations[key]
+        self._watchers.tell(entity_id, self._states.pop(entity_id), None)
+
+    def _find(self, key: str) -> tuple[str, Json]:
+        if key not in self._automations:
+            raise HubError("the simulated home has no such automation.")
+        return self._automations[key]
+
+
+def _resting(entity: Entity) -> tuple[str, Json]:
+    kind = f"{entity.domain}.{entity.attributes.get('device_class')}"
+    attributes = dict(_RESTING.get(kind) or _RESTING.get(entity.domain) or {"state": "unknown"})
+    named = {"friendly_name": entity.name} if entity.name else {}
+    return attributes.pop("state"), {**attributes, **entity.attributes, **named}
