@@ -23,6 +23,8 @@ COMMANDS = [
     "plan",
     "check",
     "serve",
+    "sites",
+    "shadow",
     "import_",
     "export",
 ]

@@ -50,6 +50,8 @@ MIGRATIONS = [
         fresh BLOB NOT NULL       -- UTF-8: what no earlier request held
     );
     CREATE INDEX records_by_site ON records (site);
+    -- Cases that have been written once, so that those the user deleted do not come back.
+    CREATE TABLE offered (site TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (site, id)) WITHOUT ROWID;
     CREATE TABLE shadow (
         site TEXT NOT NULL,
         basis TEXT NOT NULL,      -- hash of the candidate's settings and the scorer
@@ -224,14 +226,27 @@ def count_records(connection: sqlite3.Connection) -> dict[str, int]:
     return dict(connection.execute("SELECT site, count(*) FROM records GROUP BY site"))
 
 
-def record_ids(connection: sqlite3.Connection, sites: Sequence[str]) -> list[int]:
-    query = "SELECT id FROM records WHERE site IN (SELECT value FROM json_each(?)) ORDER BY id"
-    return [row[0] for row in connection.execute(query, [json.dumps(sites)])]
+def record_ids(
+    connection: sqlite3.Connection, sites: Sequence[str], answered_by: str | None = None
+) -> list[int]:
+    query = (
+        "SELECT id FROM records WHERE site IN (SELECT value FROM json_each(?1)) "
+        "AND (?2 IS NULL OR (model = ?2 AND status = 200)) ORDER BY id"
+    )
+    return [row[0] for row in connection.execute(query, [json.dumps(sites), answered_by])]
 
 
 def read_record(connection: sqlite3.Connection, record: int) -> RecordRow | None:
     row: Any = connection.execute("SELECT * FROM records WHERE id = ?", [record]).fetchone()
     return RecordRow(*row) if row else None
+
+
+def read_offered(connection: sqlite3.Connection, site: str) -> set[str]:
+    return {row[0] for row in connection.execute("SELECT id FROM offered WHERE site = ?", [site])}
+
+
+def add_offered(connection: sqlite3.Connection, site: str, ids: Iterable[str]) -> None:
+    connection.executemany("INSERT OR IGNORE INTO offered VALUES (?, ?)", [(site, each) for each in ids])
 
 
 def used_bytes(connection: sqlite3.Connection) -> int:

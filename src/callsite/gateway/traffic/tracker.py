@@ -1,7 +1,6 @@
 """The part that runs on the event loop. It only matches and queues; a thread does the rest."""
 
 import asyncio
-import logging
 import threading
 import time
 from pathlib import Path
@@ -13,8 +12,6 @@ from callsite.gateway.traffic.discovery.sketch import Sketch, Sketcher
 from callsite.gateway.traffic.ledger import Entry, Ledger
 from callsite.gateway.traffic.shadow import Call, Shadows
 from callsite.store.traffic import SHADOW, ShadowRow, Tally
-
-log = logging.getLogger(__name__)
 
 FLUSH_S = 0.2
 _FLUSH_BYTES = 2_000_000
@@ -31,7 +28,6 @@ def open_traffic(folder: Path, config: Config, *, record: bool, call: Call) -> T
 class Tracker:
     def __init__(self, folder: Path, config: Config, *, record: bool, call: Call) -> None:
         self._shadows = Shadows(folder, config, call, self._observe_shadow)
-        self._budget = config.gateway.daily_budget
         self._ledger = Ledger(folder, config.gateway.record.max_mb * 1e6 if record else None)
         self._sketcher = Sketcher()
         self._day, self._day_ends = _today()
@@ -59,8 +55,7 @@ class Tracker:
         site = labelled or self._sketch(exchange.incoming) or _UNREADABLE
         kept = None if exchange.superseded or site is _UNREADABLE else exchange
         self._enqueue(site, exchange.model or "", _tally(exchange), kept)
-        if self._budget is None or self._spent < self._budget:
-            self._shadows.offer(exchange)
+        self._shadows.offer(exchange)
 
     def spent_today(self) -> float:
         if time.time() >= self._day_ends:

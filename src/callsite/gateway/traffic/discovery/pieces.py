@@ -37,7 +37,8 @@ _KEY_WORDS = 3
 _VALUE_WORDS = 2
 
 _WORDS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
-_VOLATILE = frozenset(_WORDS["volatile"].split())
+CALENDAR = frozenset(_WORDS["calendar"].split())
+_VOLATILE = CALENDAR.union(_WORDS["states"].split())
 _INSTRUCTIONS = frozenset(_WORDS["instructions"].split())
 
 _BULLET = re.compile(r"(?:[-*+•]|\d+[.)]|\[\d+\])\s+")

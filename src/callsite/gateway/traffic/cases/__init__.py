@@ -1,0 +1,1 @@
+"""Making cases out of recorded calls."""
