@@ -204,6 +204,10 @@ APPLICATIONS = {
     "a user's details": each_task(
         lambda rng, task: ask(f"{task}\nUser: {rng.choice(WORDS[:3])}\nRoom: {rng.choice(ROOMS)}", chat(rng))
     ),
+    "a shared preamble and sets of labels": {
+        labels: lambda rng, labels=labels: ask(f"{PREAMBLE}\nAnswer {labels}.", chat(rng))
+        for labels in ("yes, no, or maybe", "happy, sad, or angry")
+    },
     "Chinese": {
         name: lambda rng, task=task: ask(
             f"现在是{now(rng):%Y年%m月%d日} 星期{rng.choice('一二三四五六日')}。{task}", chat(rng)

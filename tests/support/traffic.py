@@ -2,12 +2,17 @@
 
 import json
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 
 from callsite.config.load import load_config
 from callsite.core.chat import Reply, Usage
 from callsite.gateway.exchange import Exchange, Incoming
 from callsite.gateway.traffic import open_traffic
+from callsite.gateway.traffic.records import read_records
+from callsite.gateway.traffic.sites import read_seen, reading
+from callsite.gateway.traffic.sites_text import as_dict, excerpts
+from callsite.store.traffic import record_ids
+from tests.support.projects import finish, start
 
 CONFIG = """reference = "big"  # Keep this comment.
 
@@ -57,3 +62,28 @@ async def tracking(folder, *, record=True, call=None):
         yield traffic
     finally:
         await traffic.close()
+
+
+@contextmanager
+def serving(folder, *options):
+    """The real `callsite serve`. It yields the base URL for OpenAI clients."""
+    process = start(folder, "serve", "--port", 0, *options)
+    try:
+        line = process.stdout.readline()
+        assert line.startswith("Listening on"), finish(process).stderr
+        yield f"{line.split()[-1]}/v1"
+    finally:
+        process.terminate()
+        finish(process)
+
+
+def listed(folder):
+    """What `callsite sites` gives as JSON, by site."""
+    with reading(folder) as connection:
+        seen = read_seen(connection)
+        return {site["site"]: site for site in as_dict(seen, excerpts(connection, seen))["sites"]}
+
+
+def recorded(folder, site):
+    with reading(folder) as connection:
+        return list(read_records(connection, record_ids(connection, read_seen(connection).find(site).keys)))

@@ -86,7 +86,7 @@ def _notes(entry: Json) -> Iterator[str]:
     if acted := entry["acted_on_refusals"]:
         yield f"{entry['model']} acted on {count(acted, 'call')} that {entry['served']} refused."
     if lost := entry["unanswered"]:
-        yield f'{count(lost, "copied call")} got no answer. Over {_MOST_UNANSWERED:.0%} bars the verdict "agrees".'
+        yield f"{count(lost, 'call')} went unanswered. With over {_MOST_UNANSWERED:.0%}, it cannot pass."
     if unjudged := entry["unjudged"]:
         yield f"the scorer could not judge {count(unjudged, 'call')}. Set another in the shadow's table."
     if skipped := entry["skipped"]:

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from callsite.gateway.traffic.discovery.pieces import CALENDAR
+from callsite.gateway.traffic.discovery.pieces import CALENDAR, ZONE
 
 _WORD = re.compile(r"(?<![^\W\d])[^\W\d_]+(?!\w)")
 _STAMP = re.compile(
@@ -22,5 +22,6 @@ def without_clock(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _line(line: str) -> str:
-    line = _WORD.sub(lambda word: "\0" if word[0].lower() in CALENDAR else word[0], _STAMP.sub("\0", line))
+    line = _STAMP.sub("\0", ZONE.sub(r"\1", line))
+    line = _WORD.sub(lambda word: "\0" if word[0].lower() in CALENDAR else word[0], line)
     return _RUN.sub("\0", line) if "\0" in line else line

@@ -41,14 +41,14 @@ class CaseWriter:
 
     def choose(self, names: Sequence[str]) -> list[SeenSite]:
         if self.reference is None:
-            raise CallsiteError(f"{self._path}: reference is missing. Name the model in use today.")
+            raise CallsiteError(f"{self._path}: reference is missing. Name the model in use.")
         chosen = [self.seen.find(name) for name in dict.fromkeys(names)]
         chosen = chosen or [
             site for site in self.seen.sites.values() if site.recorded and site.name != OVERFLOW
         ]
         if not any(site.recorded for site in chosen):
             raise CallsiteError(
-                "No calls are recorded. Run `callsite serve --record`, and send your application's calls to it."
+                "No calls are recorded. Run `callsite serve --record`, and point your application at it."
             )
         return chosen
 

@@ -41,6 +41,9 @@ CALENDAR = frozenset(_WORDS["calendar"].split())
 _VOLATILE = CALENDAR.union(_WORDS["states"].split())
 _INSTRUCTIONS = frozenset(_WORDS["instructions"].split())
 
+ZONE = re.compile(r"(:\d\d(?: ?[AP]M)?) \(?[A-Z]{2,4}[TCK]\b")
+"""A time zone's abbreviation, after the minutes."""
+
 _BULLET = re.compile(r"(?:[-*+•]|\d+[.)]|\[\d+\])\s+")
 _IDENTIFIER = re.compile(r"\w\w[./@]\w\w|\d")
 _ROW = re.compile(r"""[{}\]|]|\[\s*(?:[\[{"']|$)|["'][^"']*["']\s*(?:[:,]|$)|\w\w+\.\w\w+\S*(?:\s|$)""")
@@ -77,6 +80,8 @@ def is_instruction(each: int) -> bool:
 
 def stable_words(text: str) -> list[str]:
     """The words in lower case, without numbers, ids, addresses, dates and states."""
+    if ":" in text:
+        text = ZONE.sub(r"\1", text)
     if text.isascii():
         words = text.lower().translate(_MARKS).split()
         return [word for word in words if word.isalpha() and word not in _VOLATILE]
@@ -162,12 +167,23 @@ def _read_sentences(parts: list[tuple[str, str]], role: int) -> Iterator[int]:
             label = None
             continue
         words = stable_words(text)
-        if (commas := text.count(",")) >= 2 and len(words) <= (commas + 1) * _VALUE_WORDS + 3:
-            lead = stable_words(text.partition(",")[0])  # What leads up to a list, and its first item.
-            words = lead[:-_VALUE_WORDS] if len(lead) > _VALUE_WORDS + 1 else []
+        if text.count(",") >= 2 and (lead := _before_list(text, end)) is not None:
+            words = lead if end else []
         label = words if end == ":" else None
         # A short key goes whatever its value is, or it would come and go with the value's length.
         if words and not (label and left and len(words) <= _KEY_WORDS):
             soft = not task and end in ("", ":") and len(words) <= _PHRASE_WORDS
             flags = role | (SOFT if soft else 0) | (LEAD if task or end == ":" else 0)
             yield piece(" ".join(words), len(words), flags)
+
+
+def _before_list(text: str, end: str) -> list[str] | None:
+    """The words that lead up to a list, or None if it is no list. Choices, with an "or", are instruction."""
+    first, *others = [words for each in text.split(",") if (words := stable_words(each))] or [[]]
+    if (
+        len(others) < (2 if end else 1)
+        or "or" in others[-1]
+        or sum(map(len, others)) > len(others) * _VALUE_WORDS + 1
+    ):
+        return None
+    return first[:2] if len(first) > _VALUE_WORDS else []
