@@ -1,4 +1,4 @@
-"""Starts Wactorz so that it reaches nothing but loopback, and installs nothing. It runs in Wactorz's own Python."""
+"""Starts Wactorz, in its own Python, so that it reaches nothing but loopback and installs nothing."""
 
 import os
 import runpy

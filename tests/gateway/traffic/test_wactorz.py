@@ -1,4 +1,4 @@
-"""From a running agent to served routes, with real Wactorz, Home Assistant and Mosquitto. The models are scripted."""
+"""From a running agent to served routes: real Wactorz, Home Assistant and Mosquitto, and scripted models."""
 
 import json
 from collections import Counter
