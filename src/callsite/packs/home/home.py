@@ -1,14 +1,14 @@
 """A home: the entities that requests are about."""
 
 from collections.abc import Iterable
-from functools import cache, cached_property
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 from callsite.core.errors import CallsiteError, suggest
 from callsite.packs.home.actuator.guard import guard
-from callsite.packs.home.actuator.resolver import Resolver
+from callsite.packs.home.actuator.resolver import resolver_of
 from callsite.packs.home.actuator.shortlist import shortlist
 from callsite.packs.home.entity import Entity
 from callsite.packs.home.home_file import read_entities
@@ -30,15 +30,11 @@ class Home:
 
     def shortlist(self, request: str) -> list[Entity]:
         """The entities that a request could mean, likeliest first."""
-        return shortlist(self._resolver, request)
+        return [candidate.profile.entity for candidate in shortlist(resolver_of(self), request)]
 
     def guard(self, request: str, actions: Iterable[Any]) -> list[dict[str, Any]]:
         """The actions that a request supports. The others, and any that are malformed, are dropped."""
-        return guard(self._resolver, request, actions)
-
-    @cached_property
-    def _resolver(self) -> Resolver:
-        return Resolver(self.entities)
+        return guard(resolver_of(self), request, actions)
 
     def __contains__(self, entity_id: object) -> bool:
         return isinstance(entity_id, str) and entity_id in self._by_id

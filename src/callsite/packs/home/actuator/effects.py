@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from callsite.packs.home.actuator.vocabulary import Aims, key, listed, read_data
+from callsite.packs.home.actuator.language.vocabulary import Aims, key, listed, read_data
 
 
 @dataclass(frozen=True, kw_only=True)

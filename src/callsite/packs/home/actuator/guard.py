@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from callsite.core.chat import Json
-from callsite.packs.home.actuator.clauses import Mood
 from callsite.packs.home.actuator.effects import Effect, effect_of
-from callsite.packs.home.actuator.orders import Order
+from callsite.packs.home.actuator.language.clauses import Mood
+from callsite.packs.home.actuator.language.orders import Order
+from callsite.packs.home.actuator.language.vocabulary import Aims
 from callsite.packs.home.actuator.profiles import Profile
 from callsite.packs.home.actuator.resolver import Finding, Resolver
-from callsite.packs.home.actuator.vocabulary import Aims
 from callsite.scoring.actions import read_actions
 
 # Fields that would widen a call beyond its entity.
@@ -49,8 +49,8 @@ class _Allowance:
 
     def __init__(self, finding: Finding) -> None:
         self.order = finding.order
-        self._profiles = {profile.entity.entity_id: profile for profile in finding.match.best}
-        self._is_guess = not self.order.target.many and len({p.device for p in finding.match.best}) > 1
+        self._profiles = {profile.entity.entity_id: profile for profile in finding.profiles}
+        self._is_guess = not self.order.target.many and len({p.device for p in finding.profiles}) > 1
         self._done: dict[str, set[str]] = {}
 
     def take(self, entity_id: str, effect: Effect) -> bool:
@@ -89,9 +89,12 @@ def _is_allowed(action: Json, allowances: Sequence[_Allowance]) -> bool:
 def _served(order: Order, effect: Effect, profile: Profile) -> Aims:
     aims = order.aims
     if not aims:
-        return frozenset() if effect.aims & {*_LETS_IN, "open", "press"} else effect.aims
+        opens_way_in = "open" in effect.aims and profile.kinds.keys() & {"door", "gate", "window"}
+        return frozenset() if opens_way_in or effect.aims & {*_LETS_IN, "press"} else effect.aims
     if profile.kinds.keys() & {"awning", "screen"} and aims & {"up", "down"}:
         aims |= {"up", "down"}  # These come down as they open, and makers disagree on which is which.
+    if aims & {"out", "stow"} and profile.entity.domain == "cover" and "awning" not in profile.kinds:
+        aims |= {"out", "stow"}  # A blind or a screen closes as it rolls out, where an awning opens.
     return aims & effect.aims
 
 

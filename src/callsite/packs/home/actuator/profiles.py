@@ -1,17 +1,20 @@
 """What each entity is, where it is and what it is called, worked out from whatever the home says of it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
 from callsite.packs.home.actuator.effects import services
-from callsite.packs.home.actuator.places import Places
-from callsite.packs.home.actuator.vocabulary import vocabulary
-from callsite.packs.home.actuator.words import Word, kind_term, name_words, room_term
+from callsite.packs.home.actuator.language.places import Places
+from callsite.packs.home.actuator.language.vocabulary import vocabulary
+from callsite.packs.home.actuator.language.words import Word, keys_of, kind_term, name_words, room_term
 from callsite.packs.home.entity import Entity
 
 SURE, LIKELY, POSSIBLE = 3, 2, 1
+
+_RANGE = re.compile(r"[a-z]{3,}(?=\d)")
 
 
 @dataclass(eq=False, kw_only=True)
@@ -45,7 +48,7 @@ def profile_all(entities: Sequence[Entity], places: Places) -> list[Profile]:
     for entity in entities:
         by_device[entity.device].append(entity)
     primary_names = {
-        _keys(_name(entity))
+        keys_of(_name(entity))
         for entity in entities
         if entity.domain in services().aims.keys() - services().named
     }
@@ -89,12 +92,26 @@ def _profile(
         profile.own |= {word.term for words in names[1:] for word in _content(words)}
     else:
         profile.own = {word.term for word in [*_content([*said, *in_id, *device])] if not word.sense.kind}
+        profile.own |= {
+            part.term
+            for word in said
+            if word.sense.kind
+            for part in word.parts()
+            if part.unknown or (part == word.parts()[-1] and not part.sense.kind)
+        }
+    # "OLED55C3" answers to "the OLED".
+    ranges = [w for word in (*said, *device) if (m := _RANGE.match(word.key)) for w in name_words(m[0])]
+    ranges = [word for word in ranges if word.sense.name_class == "brands"]
+    profile.own |= set() if profile.setting else {word.term for word in ranges}
+    device = (*device, *ranges)
     profile.kinds = _kinds(profile, [device, in_id])
     profile.terms = _terms([*said, *in_id, *device, *profile.area]) | set(map(room_term, profile.rooms))
     for other in siblings if profile.setting or entity.domain == "light" else ():
         profile.terms |= _sibling_terms(other, with_names=profile.setting)
     if entity.domain == "scene":
-        profile.terms.add("mode")
+        profile.terms |= {"mode", kind_term("light")}
+    if profile.terms & {"ceiling", "front"}:
+        profile.terms.add("main")
     profile.nameless = _is_nameless(places.join(said), device)
     return profile
 
@@ -105,10 +122,6 @@ def _name(entity: Entity) -> Sequence[Word]:
 
 def _id_words(entity: Entity) -> Sequence[Word]:
     return name_words(entity.entity_id.partition(".")[2])
-
-
-def _keys(words: Iterable[Word]) -> tuple[str, ...]:
-    return tuple(word.key for word in words)
 
 
 def _is_nameless(words: Sequence[Word], device: Sequence[Word]) -> bool:
@@ -150,7 +163,8 @@ def _setting_terms(
     """The terms that name it, if it is a setting, a scene or the like. Empty for a device proper."""
     device = {word.key for word in name_words(entity.device or "")}
     prefix = next(
-        (n for n in range(len(name) - 1, 0, -1) if _keys(name[:n]) in primary_names and _content(name[:n])), 0
+        (n for n in range(len(name) - 1, 0, -1) if keys_of(name[:n]) in primary_names and _content(name[:n])),
+        0,
     )
     extra = _content(name[prefix:] if prefix else [word for word in name if word.key not in device])
     marked = [word for word in extra if word.sense.name_class == "settings"]
@@ -219,6 +233,9 @@ def _kinds(profile: Profile, fallbacks: Sequence[Sequence[Word]]) -> dict[str, i
         for words in fallbacks:
             found = _named_kinds(words, entity.domain)
             add(found, LIKELY if named or entity.domain == "light" else SURE)
+    if entity.domain == "light" and not named:
+        said = {word.term for words in profile.names for word in words}
+        add((name for name, kind in known.items() if kind.fittings & said), LIKELY)
     if entity.domain == "lock" and "gate" not in fits:
         add(["door"], SURE)
     if "dehumidifier" in fits:
@@ -287,7 +304,7 @@ def _are_twins(first: Profile, second: Profile) -> bool:
     if domains == {"media_player"}:
         nested = one <= other or other <= one
         return nested and (same_device or len(one & other) > 1)
-    same_name = _keys(first.names[0]) == _keys(second.names[0])
+    same_name = keys_of(first.names[0]) == keys_of(second.names[0])
     return same_device and same_name and (len(domains) == 1 or "switch" in domains)
 
 

@@ -2,25 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
+from weakref import WeakKeyDictionary
 
-from callsite.packs.home.actuator.clauses import Mood
-from callsite.packs.home.actuator.matching import Match, Matcher
-from callsite.packs.home.actuator.orders import Order
-from callsite.packs.home.actuator.places import Places
-from callsite.packs.home.actuator.profiles import profile_all
-from callsite.packs.home.actuator.reading import read_request
-from callsite.packs.home.actuator.vocabulary import Sense
-from callsite.packs.home.actuator.words import Speller, Word, name_words
+from callsite.packs.home.actuator.language.clauses import Mood
+from callsite.packs.home.actuator.language.orders import Order
+from callsite.packs.home.actuator.language.places import Places
+from callsite.packs.home.actuator.language.reading import read_request
+from callsite.packs.home.actuator.language.vocabulary import Sense
+from callsite.packs.home.actuator.language.words import Speller, Word, keys_of, name_words
+from callsite.packs.home.actuator.matching import Matcher
+from callsite.packs.home.actuator.profiles import Profile, profile_all
 from callsite.packs.home.entity import Entity
 
-# A spoken request is a sentence or two. This bounds the work on anything else.
+# A request is a few sentences. In anything longer, no part can be trusted to stand alone.
 _MAX_CHARACTERS = 2000
+_JOINING = ("and", "to", "when", "if", "because")
 
 
 @dataclass(frozen=True)
 class Finding:
     order: Order
-    match: Match
+    profiles: Sequence[Profile]
+    """What it could mean."""
 
 
 class Resolver:
@@ -28,45 +32,56 @@ class Resolver:
         self._places = Places(entity.area for entity in entities)
         self.profiles = profile_all(entities, self._places)
         self._matcher = Matcher(self.profiles)
-        names = {tuple(name) for profile in self.profiles for name in (*profile.names, profile.area)}
-        others = {
-            text
-            for p in self.profiles
-            for text in (p.entity.device or "", p.entity.entity_id.partition(".")[2])
-        }
-        self._speller = Speller(word for name in (*names, *map(name_words, others)) for word in name)
         self._terms = frozenset(term for profile in self.profiles for term in profile.terms)
-        self._inner = {
-            tuple(word.key for word in name[i : i + 3]) for name in names for i in range(len(name) - 2)
-        }
-        whole = [n for p in self.profiles if p.entity.domain in ("scene", "script") for n in p.names]
-        self._whole = {tuple(word.key for word in name) for name in whole if _reads_as_grammar(name)}
+        names = {tuple(name) for profile in self.profiles for name in (*profile.names, profile.area)}
+        labels = {text or "" for p in self.profiles for text in (p.entity.device, p.entity.entity_id)}
+        self._speller = Speller((w for name in (*names, *map(name_words, labels)) for w in name), self._terms)
+        self._runs = {keys_of(name[start : start + 3]) for name in names for start in range(len(name) - 2)}
+        titles = (name for p in self.profiles if p.entity.domain in ("scene", "script") for name in p.names)
+        self._titles = {keys_of(name) for name in titles if _reads_as_grammar(name)}
 
     def find(self, request: str) -> list[Finding]:
         """Each clause of a request, with the entities that it could mean."""
-        words = self._protect_names(self._places.join(self._speller.read(request[:_MAX_CHARACTERS])))
-        findings = [Finding(order, self._matcher.match(order)) for order in read_request(words, self._terms)]
+        if len(request) > _MAX_CHARACTERS:
+            return []
+        words = self._protect_names(self._places.join(self._speller.read(request)))
+        findings = []
+        for order in read_request(words, self._terms):
+            order.target, profiles = self._matcher.match(order)
+            findings.append(Finding(order, profiles))
         return [_without_exceptions(finding, findings) for finding in findings]
 
     def _protect_names(self, words: list[Word]) -> list[Word]:
         """The "on" of "Siren on event" and the "after" of "After Hours" are names, not grammar."""
-        keys = tuple(word.key for word in words)
+        keys = keys_of(words)
         literal = {
-            i + 1
-            for i in range(len(keys) - 2)
-            if keys[i : i + 3] in self._inner and not words[i + 2].sense.role
+            index
+            for index, word in enumerate(words[1:-1], 1)
+            if (word.sense.particle or word.sense.role in _JOINING)
+            and keys[index - 1 : index + 2] in self._runs
+            and not words[index + 1].sense.role
         }
-        literal = {
-            i
-            for i in literal
-            if words[i].sense.particle or words[i].sense.role in ("and", "to", "when", "if", "because")
-        }
-        for name in self._whole:
-            for start in range(len(keys)):
-                greeting = start == 0 and len(keys) > len(name) + 1 and words[0].sense.role == "filler"
-                if keys[start : start + len(name)] == name and not greeting:
-                    literal.update(range(start, start + len(name)))
+        for title in self._titles:
+            # At the start of a longer request, "good morning" is a greeting.
+            greeting = len(keys) > len(title) + 2 and words[0].sense.role == "filler"
+            for start in range(int(greeting), len(keys)):
+                if keys[start : start + len(title)] == title:
+                    literal.update(range(start, start + len(title)))
         return [_as_name(word) if index in literal else word for index, word in enumerate(words)]
+
+
+class _Home(Protocol):
+    entities: tuple[Entity, ...]
+
+
+_resolvers: WeakKeyDictionary[_Home, Resolver] = WeakKeyDictionary()
+
+
+def resolver_of(home: _Home) -> Resolver:
+    """A home is read once, on its first request."""
+    if home not in _resolvers:
+        _resolvers[home] = Resolver(home.entities)
+    return _resolvers[home]
 
 
 def _reads_as_grammar(name: Sequence[Word]) -> bool:
@@ -76,38 +91,25 @@ def _reads_as_grammar(name: Sequence[Word]) -> bool:
 
 
 def _as_name(word: Word) -> Word:
-    if word.sense.kind or word.sense.room or word.key == "room":
+    if word.sense.kind or word.sense.room:
         return word
     return replace(word, sense=Sense(name=word.term, name_class="distinguishing"))
 
 
 def _without_exceptions(finding: Finding, findings: Sequence[Finding]) -> Finding:
-    order = finding.order
-    if order.mood is not Mood.ORDER:
-        return finding
-    spared: set[str] = set()
-    for other in findings:
-        excepted = other.order.mood is Mood.EXCEPTION and other.order is not order.refers
-        # "Lamp on, and the other lights off". Also "all the lights off and the lamp on".
-        singled_out = (
-            other is not finding
-            and other.order.mood is Mood.ORDER
-            and not other.order.guessed
-            and order.target.many
-            and (
-                order.target.others
-                or (
-                    other.order.link == "then"
-                    and not other.order.target.many
-                    and other.order.aims != order.aims
-                )
-            )
-        )
-        if excepted or singled_out:
-            spared |= {profile.device for profile in other.match.best}
-    kept = [profile for profile in finding.match.best if profile.device not in spared]
-    if not spared or not kept:
-        return finding
-    return Finding(
-        order, Match(kept, [profile for profile in finding.match.rest if profile.device not in spared])
-    )
+    spared = {p.device for other in findings if _spares(other.order, finding.order) for p in other.profiles}
+    kept = [profile for profile in finding.profiles if profile.device not in spared]
+    # "Lamp off, but leave the lights on" does not take back its own order.
+    return Finding(finding.order, kept) if kept or finding.order.target.many else finding
+
+
+def _spares(other: Order, order: Order) -> bool:
+    """Whether what one clause names is left out of another."""
+    if other is order or other is order.refers or order.mood is not Mood.ORDER:
+        return False
+    if other.mood is Mood.EXCEPTION:
+        return not (other.aims and order.aims) or bool(other.aims & order.aims) or not other.has_verb
+    if other.mood is not Mood.ORDER or other.guessed or not order.target.many:
+        return False
+    # "Lamp on and the other lights off", "all the lights off but the lamp on".
+    return order.target.others or (other.link == "but" and not other.target.many and other.aims != order.aims)

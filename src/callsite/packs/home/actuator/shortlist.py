@@ -1,45 +1,61 @@
 """The few entities that a request could mean."""
 
+import heapq
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from callsite.packs.home.actuator.clauses import Mood
-from callsite.packs.home.actuator.orders import Order
+from callsite.packs.home.actuator.language.clauses import Mood
+from callsite.packs.home.actuator.language.orders import Order
 from callsite.packs.home.actuator.profiles import Profile
 from callsite.packs.home.actuator.resolver import Finding, Resolver
-from callsite.packs.home.entity import Entity
 
-# How many to offer for a clause that means one device and fits many, or that fits none.
+# How many to offer for a clause that means one device and fits many, and for one that fits none.
 _AMBIGUOUS = 8
 _GUESSES = 4
 
 
-def shortlist(resolver: Resolver, request: str) -> list[Entity]:
+@dataclass
+class Candidate:
+    profile: Profile
+    orders: list[Order]
+    """The orders that fit it. There are none if it only resembles what was said."""
+
+
+def shortlist(resolver: Resolver, request: str) -> list[Candidate]:
     findings = resolver.find(request)
     orders = [finding for finding in findings if finding.order.mood is Mood.ORDER]
-    if not any(finding.match.best for finding in orders):
+    if not any(finding.profiles for finding in orders):
         # What reads as a question or a remark may be an order after all, which is for the model to say.
         orders = findings
-    chosen = [profile for finding in orders for profile in _candidates(finding, resolver.profiles)]
-    return [profile.entity for profile in dict.fromkeys(chosen)]
+    chosen: dict[Profile, Candidate] = {}
+    for finding in orders:
+        commands = finding.order.mood is Mood.ORDER
+        for profile in (
+            finding.profiles if commands and finding.order.target.many else finding.profiles[:_AMBIGUOUS]
+        ):
+            chosen.setdefault(profile, Candidate(profile, [])).orders += [finding.order] if commands else []
+    for finding in orders:
+        for profile in _guesses(finding, resolver.profiles) if not finding.order.guessed else ():
+            chosen.setdefault(profile, Candidate(profile, []))
+    return list(chosen.values())
 
 
-def _candidates(finding: Finding, profiles: Sequence[Profile]) -> Sequence[Profile]:
-    order, best = finding.order, finding.match.best
-    if best:
-        return best if order.target.many and order.mood is Mood.ORDER else best[:_AMBIGUOUS]
-    return [] if order.guessed else _guesses(order, profiles)
+def _guesses(finding: Finding, profiles: Sequence[Profile]) -> list[Profile]:
+    """Entities that share more words with a clause than those that fit it, in case it was misread."""
+    order, target = finding.order, finding.order.target
+    words = (*order.words, *target.required, *target.rooms, *target.hints)
+    said = {word.term for word in words if not (word.sense.role or word.sense.particle)}
+    kinds = {target.kind or target.spare_kind or order.implied_kind} - {None}
+    kinds = kinds or {word.sense.implies for word in order.words}
 
+    def overlap(profile: Profile) -> float:
+        named = not profile.own.isdisjoint(said)
+        if profile.setting and not named:
+            return 0
+        return len(said & profile.terms) + 1.5 * (not kinds.isdisjoint(profile.kinds)) + 0.6 * named
 
-def _guesses(order: Order, profiles: Sequence[Profile]) -> list[Profile]:
-    """The entities that share most words with a clause, in case one of its words was misread."""
-    target = order.target
-    said = {word.term for word in (*target.required, *target.rooms, *target.hints, *order.values)}
-    if not said:
-        return []
-    scored = []
-    for profile in profiles:
-        shared = len(said & profile.terms) + 1.5 * (target.kind in profile.kinds)
-        if shared and (not profile.setting or profile.own & said):
-            scored.append((shared + 0.6 * bool(profile.own & said), profile))
-    scored.sort(key=lambda pair: pair[0], reverse=True)
-    return [profile for _, profile in scored[:_GUESSES]]
+    # A clause that was understood is only doubted for something that fits clearly better.
+    least = max((overlap(profile) + 1 for profile in finding.profiles), default=0)
+    return [
+        profile for profile in heapq.nlargest(_GUESSES, profiles, key=overlap) if overlap(profile) > least
+    ]

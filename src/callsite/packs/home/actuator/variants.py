@@ -11,6 +11,7 @@ from callsite.core.site import Variant
 from callsite.core.text import printable, shorten
 from callsite.packs.home.actuator.guard import read_action
 from callsite.packs.home.actuator.prompt import conversation, instructions
+from callsite.packs.home.actuator.resolver import resolver_of
 from callsite.packs.home.actuator.schema import actions_schema
 from callsite.packs.home.home import Home
 from callsite.scoring.extract import extract_json
@@ -41,7 +42,7 @@ def _variant(home_of: Callable[[Case], Home], parts: Sequence[str]) -> Variant:
     short = "shortlist" in parts
 
     def template(case: Case) -> list[Message]:
-        return conversation(home_of(case).shortlist(case.text), case.text)
+        return conversation(resolver_of(home_of(case)), case.text)
 
     def schema(case: Case) -> Json:
         home = home_of(case)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from callsite.packs.home.actuator.vocabulary import Sense
-from callsite.packs.home.actuator.words import Word, name_words
+from callsite.packs.home.actuator.language.vocabulary import Sense
+from callsite.packs.home.actuator.language.words import Word, keys_of, name_words
 
 
 class Places:
@@ -16,17 +16,17 @@ class Places:
             if len(words) > 1 or any(not (w.sense.room or w.sense.kind) for w in words)
         ]
         for words in own:
-            self._rooms[_keys(words)] = " ".join(_keys(words))
+            self._rooms[keys_of(words)] = " ".join(keys_of(words))
         for words in own:
             # People say "Sam's room" and "Sam's bedroom" for either.
             if len(words) > 1 and words[-1].key in ("room", "bedroom") and words[0].unknown:
                 for last in ("room", "bedroom"):
-                    self._rooms.setdefault((*_keys(words[:-1]), last), self._rooms[_keys(words)])
+                    self._rooms.setdefault((*keys_of(words[:-1]), last), self._rooms[keys_of(words)])
         self._lengths = sorted({len(keys) for keys in self._rooms}, reverse=True)
 
     def join(self, words: Sequence[Word]) -> list[Word]:
         """The words, with each area's name made one word."""
-        keys, joined, start = _keys(words), [], 0
+        keys, joined, start = keys_of(words), [], 0
         while start < len(words):
             length = next((n for n in self._lengths if keys[start : start + n] in self._rooms), 0)
             if length:
@@ -41,7 +41,3 @@ class Places:
     def rooms_in(self, words: Sequence[Word]) -> set[str]:
         """ "Open Office" is itself, and also an office."""
         return {word.sense.room for word in (*words, *self.join(words)) if word.sense.room}
-
-
-def _keys(words: Iterable[Word]) -> tuple[str, ...]:
-    return tuple(word.key for word in words)

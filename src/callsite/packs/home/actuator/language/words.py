@@ -9,11 +9,16 @@ from functools import lru_cache
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from callsite.packs.home.actuator.vocabulary import Sense, singular, vocabulary
+from callsite.packs.home.actuator.language.vocabulary import Sense, singular, vocabulary
 
 _TOKEN = re.compile(r"\d+:\d\d|(?<![\w.])\d*\.\d+(?![^\W\d_]{3})|[^\W_]+|[.,;:!?\n]")
 _NUMBER = re.compile(r"\d{1,5}(\.\d+)?|\.\d+")
 _WITH_UNIT = re.compile(r"\b(\d{1,4})(am|pm|k|c|f|pct|percent|deg|degrees?|mins?)\b")
+_NOT_A_NOUN = r"(?<!\bit)(?<!\blet)(?<!\bhe)(?<!\bshe)(?<!\b[tw]hat)(?<!\bthere)(?<!\bwho)(?<!\bhow)"
+_IS = re.compile(
+    _NOT_A_NOUN + r"'s(?= (on|off|open|shut|closed|closing|(un)?locked|still|too|not|been|\w+ning)\b)"
+)
+_POSSESSIVE = re.compile(_NOT_A_NOUN + r"'s\b")
 _UNITS = {"k": "kelvin", "c": "degrees", "f": "fahrenheit"}
 _SYMBOLS = {"%": " percent ", "°": " degrees ", "&": " and ", "+": " and ", " - ": ",", "\u2014": ","}
 _MARKS = {",": "comma", ":": "comma", "?": "query", ".": "stop", ";": "stop", "!": "stop", "\n": "stop"}
@@ -46,13 +51,33 @@ class Word:
     def unknown(self) -> bool:
         return self.sense is _NO_SENSE
 
+    @property
+    def is_thing(self) -> bool:
+        return bool(self.sense.kind or self.sense.room or self.sense.product or self.sense.name)
+
+    @property
+    def is_verb(self) -> bool:
+        """Whether it can be a verb. "Locks" is a noun, or else says what happens and asks for nothing."""
+        return bool(self.sense.aims) and not (self.plural and " " not in self.text)
+
+    def in_role(self, role: str) -> "Word":
+        return Word(self.text, self.key, Sense(role=role))
+
     def parts(self) -> list["Word"]:
         """The single words of a phrase."""
         return [_word([token]) for token in self.text.split()] if " " in self.text else []
 
 
-def number_word(number: float) -> Word:
-    return _word([f"{number:g}"])
+def significant(words: Iterable[Word]) -> list[Word]:
+    return [word for word in words if word.sense.role != "filler"]
+
+
+def keys_of(words: Iterable[Word]) -> tuple[str, ...]:
+    return tuple(word.key for word in words)
+
+
+def word_for(text: str) -> Word:
+    return _word([text])
 
 
 def kind_term(kind: str) -> str:
@@ -77,9 +102,12 @@ def name_words(name: str) -> tuple[Word, ...]:
 class Speller:
     """Reads requests, knowing the words of one home's names."""
 
-    def __init__(self, names: Iterable[Word]) -> None:
+    def __init__(self, names: Iterable[Word], terms: frozenset[str]) -> None:
         self._home = frozenset(singular(token) for word in names for token in word.text.split())
-        words = vocabulary().spellings | {word for word in self._home if word.isalpha()}
+        # Mending a word into the name of something that the home lacks could only do harm.
+        useful = (_word([word]) for word in vocabulary().spellings)
+        words = {w.text for w in useful if w.term in terms or w.sense.room or w.is_verb or not w.is_thing}
+        words |= {word for word in self._home if word.isalpha()}
         self._choices = sorted(words | {word + "s" for word in words if _sense(word).kind})
 
     def read(self, request: str) -> list[Word]:
@@ -101,6 +129,9 @@ class Speller:
             return [token]
         if token in vocabulary().real or singular(token) in vocabulary().real:
             return [token]
+        heard = token.replace("lite", "light").replace("nite", "night").replace("shun", "tion")
+        if heard != token and _known(heard, self._home):
+            return [heard]
         return self._nearest(token, 1) or _split(token, self._home) or self._nearest(token, 2) or [token]
 
     def _nearest(self, token: str, slips: int) -> list[str]:
@@ -128,17 +159,29 @@ def _could_slip(word: str, typed: str) -> bool:
     """Short words are a letter away from many others, so only the commonest slips count for them."""
     if sorted(word) == sorted(typed):
         return True
+    if typed[:-1] == word and typed[-1] in "rdyn" and typed[-1] != word[-1]:
+        return False  # "Driver" is a word of its own.
+    if len(word) > 5 and len(word) != len(typed):
+        return True
     if len(word) != len(typed):
-        return word[0] == typed[0] and (len(word) > 3 or set(word) == set(typed))
+        return (
+            word[0] == typed[0]
+            and (len(word) > 3 or set(word) == set(typed))
+            and (len(typed) > 3 or not _sense(word).role)
+        )
     meant, hit = next((a, b) for a, b in zip(word, typed, strict=True) if a != b)
     neighbours = any(meant + hit in row or hit + meant in row for row in _KEY_ROWS)
     by_ear = {meant, hit} <= set("aeiouy") or hit * 2 in typed
-    return (len(word) > 5 and word[0] == typed[0]) or (len(word) > 3 and (neighbours or by_ear))
+    return (len(word) > 5 and word[0] == typed[0]) or (
+        len(word) > (3 if word[0] == typed[0] else 4) and (neighbours or by_ear)
+    )
 
 
 def _tokens(text: str) -> list[str]:
     text = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)).casefold()
-    text = re.sub(r"(?<=\w)['\u2019`](?=\w)|(?<=\ba)/(?=c\b)", "", text)
+    text = re.sub(r"[\u2019`]", "'", text).replace("we're", "we are").replace("we'll", "we will")
+    text = _POSSESSIVE.sub("", _IS.sub(" is", text))
+    text = re.sub(r"(?<=\w)'(?=\w)|(?<=\ba)/(?=c\b)", "", text)
     text = re.sub(r"°\s?f\b", " fahrenheit", re.sub(r"°\s?c\b", "°", text))
     for symbol, words in _SYMBOLS.items():
         text = text.replace(symbol, words)
@@ -183,6 +226,8 @@ def _is_phrase(tokens: Sequence[str], home: frozenset[str]) -> bool:
     joined = "".join(map(singular, tokens))
     if joined in vocabulary().spellings or joined in home:
         # Short words run together by accident: "to night", "a way", "in to".
+        if _sense(tokens[-1]).particle and not _sense(joined).aims:
+            return False
         return len(tokens) == 2 and not any(_sense(token).role and len(token) < 4 for token in tokens)
     return joined in vocabulary().senses
 
@@ -195,7 +240,9 @@ def _word(tokens: Sequence[str]) -> Word:
         return Word(text, text, Sense(number=float(text)))
     if re.fullmatch(r"\d+:\d\d", text):
         return Word(text, text, Sense(role="clock"))
-    return Word(text, joined, _sense(joined), plural=singular(tokens[-1]) != tokens[-1])
+    sense = _sense(joined)
+    plural = singular(tokens[-1]) != tokens[-1] and sense.name_class != "brands"
+    return Word(text, joined, sense, plural)
 
 
 def _sense(token: str) -> Sense:

@@ -21,10 +21,12 @@ class Kind:
     domains: frozenset[str]
     every: frozenset[str]
     classes: frozenset[str]
+    fittings: frozenset[str]
     near: frozenset[str]
     rooms: frozenset[str]
     tends: frozenset[str]
     opening: bool
+    assumed: bool
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -39,6 +41,7 @@ class Sense:
     name: str | None = None
     """The first of its synonyms, for a word that tells devices apart."""
     name_class: str | None = None
+    portion: bool = False
     aims: Aims = frozenset()
     verb: str | None = None
     """The plain form."""
@@ -61,13 +64,14 @@ class Vocabulary:
     real: frozenset[str]
     kinds: Mapping[str, Kind]
     otherwise: Mapping[str, frozenset[str]]
+    holds: Mapping[str, frozenset[str]]
     zones: Mapping[str, frozenset[str]]
     phrasal: Mapping[tuple[str, ...], Aims]
     aspect_kinds: Mapping[str, frozenset[str]]
 
 
 def read_data(name: str) -> dict[str, Any]:
-    return tomllib.loads((Path(__file__).parent / "data" / f"{name}.toml").read_text(encoding="utf-8"))
+    return tomllib.loads((Path(__file__).parents[1] / "data" / f"{name}.toml").read_text(encoding="utf-8"))
 
 
 def listed(text: str) -> list[str]:
@@ -75,14 +79,16 @@ def listed(text: str) -> list[str]:
 
 
 def singular(word: str) -> str:
-    if len(word) < 3 or word[-1] != "s" or word.endswith("ss") or word in _NOT_PLURALS:
+    if len(word) < 3 or word[-1] != "s" or word.endswith(("ss", "us")) or word in _NOT_PLURALS:
         return word
     if word.endswith(("ches", "shes", "xes")):
         return word[:-2]
     return word[:-1]
 
 
-_NOT_PLURALS = frozenset({"its", "has", "was", "his", "yes", "gas", "cos", "hes", "shes", "does", "mins"})
+_NOT_PLURALS = frozenset(
+    {"its", "has", "was", "his", "yes", "gas", "cos", "hes", "shes", "does", "lets", "mins"}
+)
 
 
 def key(phrase: str) -> str:
@@ -109,6 +115,7 @@ def vocabulary() -> Vocabulary:
         real=frozenset(listed(words["names"]["real"])),
         kinds={name: _kind(name, kinds) for name in kinds},
         otherwise={room: frozenset(listed(text)) for room, text in rooms["otherwise"].items()},
+        holds={room: frozenset(listed(text)) for room, text in rooms["holds"].items()},
         zones={zone: frozenset(listed(text)) for zone, text in rooms["zones"].items()},
         phrasal={tuple(said.split()): frozenset(aims.split()) for said, aims in verbs["phrasal"].items()},
         aspect_kinds={
@@ -152,6 +159,7 @@ def _values(verbs: dict[str, Any]) -> _Meanings:
 def _other_words(words: dict[str, Any]) -> _Meanings:
     for role, text in words["roles"].items():
         yield text, {"role": role}
+    yield words["portions"], {"portion": True}
     for number, text in words["numbers"].items():
         yield text, {"number": float(number)}
     for name_class, text in words["names"].items():
@@ -180,8 +188,10 @@ def _kind(name: str, kinds: dict[str, Any]) -> Kind:
         domains=items("domains") or items("every") or (wider.domains if wider else frozenset({"switch"})),
         every=items("every"),
         classes=items("classes"),
+        fittings=items("fittings"),
         near=items("near"),
         rooms=items("rooms"),
         tends=items("tends"),
+        assumed=kinds[name].get("assumed", False),
         opening=kinds[name].get("opening", False),
     )

@@ -1,0 +1,1 @@
+"""Reading English requests and names, with no knowledge of any one entity."""
