@@ -1,0 +1,48 @@
+"""Every request in homes/*.yaml lets through its right actions, and nothing on any other entity."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from callsite.packs.home.actuator.effects import services
+from callsite.packs.home.entity import Entity
+from callsite.packs.home.home import Home, bundled_home
+
+
+def read_home(document):
+    if "bundled" in document:
+        return bundled_home(document["bundled"])
+    rows = ([*row, *[None] * 5] for row in document["entities"])
+    return Home(Entity(*row[:4], aliases=tuple(row[5] or ()), attributes=row[4] or {}) for row in rows)
+
+
+def call(entity_id, service, fields=()):
+    action = {"domain": entity_id.partition(".")[0], "service": service, "entity_id": entity_id}
+    data = {name: yaml.safe_load(value) for name, value in (field.split("=") for field in fields)}
+    return action | ({"service_data": data} if data else {})
+
+
+def cases():
+    for path in sorted((Path(__file__).parent / "homes").glob("*.yaml")):
+        document = yaml.load(path.read_text(encoding="utf-8"), yaml.CSafeLoader)
+        home = read_home(document)
+        for section, marks in (("requests", ()), ("misread", pytest.mark.xfail(strict=True))):
+            for request, key in document.get(section, {}).items():
+                yield pytest.param(home, request, key, id=f"{path.stem}: {request}", marks=marks)
+
+
+@pytest.mark.parametrize(("home", "said", "key"), list(cases()))
+def test_only_what_was_asked_for_gets_through(home, said, key):
+    parts = [line.split() for line in key]
+    right = [call(ids.split("|")[0], service, fields) for service, ids, *fields in parts]
+    meant = {entity_id for _, ids, *_ in parts for entity_id in ids.split("|")}
+    wrong = [
+        call(entity.entity_id, service)
+        for entity in home.entities
+        if entity.entity_id not in meant
+        for service in services().aims.get(entity.domain, ())
+    ]
+    assert home.guard(said, right) == right
+    assert home.guard(said, wrong) == []
+    assert {action["entity_id"] for action in right} <= {entity.entity_id for entity in home.shortlist(said)}
