@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from callsite.providers.base import CallFailed
+from callsite.providers.embedded.templates import template_with_tools
 from callsite.providers.embedded.weights import gguf_file
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,8 @@ class Engine:
         self._turn = asyncio.Lock()
         self._loaded: Weights | None = None
         self._server: Any = None
+        self.taught_tools = False
+        """Whether the loaded model's chat template had to be taught to show tools."""
 
     @contextlib.asynccontextmanager
     async def serving(self, weights: Weights) -> AsyncIterator[str]:
@@ -44,7 +47,7 @@ class Engine:
         async with self._turn:
             if self._loaded != weights:
                 self._loaded = self._server = None
-                self._server = await _in_background(lambda: _start(weights, self.key))
+                self._server, self.taught_tools = await _in_background(lambda: _start(weights, self.key))
                 self._loaded = weights
             yield self._server.listening_address
 
@@ -65,7 +68,7 @@ def shared_engine() -> Engine:
     return _engines[loop]
 
 
-def _start(weights: Weights, key: str) -> Any:
+def _start(weights: Weights, key: str) -> tuple[Any, bool]:
     path = gguf_file(weights.source)
     log.info("Loading %s", weights.source)
     # By default OpenMP's threads spin while they wait, which is many times slower when a core is busy.
@@ -76,8 +79,10 @@ def _start(weights: Weights, key: str) -> Any:
     if not any("GPU" in device["type"].name for device in xllamacpp.get_device_info()):
         # On a CPU, flash attention makes each token after a long prompt much slower to write.
         params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
+    if template := template_with_tools(path):
+        params.chat_template = template
     try:
-        return xllamacpp.Server(params)
+        return xllamacpp.Server(params), template is not None
     except RuntimeError as error:
         raise CallFailed(
             f"llama.cpp cannot load {path}. Check that it is whole and fits in memory, or lower num_ctx.",

@@ -5,8 +5,10 @@ from collections.abc import AsyncIterator
 
 from yarl import URL
 
+from callsite.core.chat import Json
 from callsite.core.model import DEFAULT_NUM_CTX, Model
 from callsite.providers.embedded.engine import Weights, shared_engine
+from callsite.providers.embedded.templates import TAUGHT
 from callsite.providers.openai import OpenAIProvider
 
 
@@ -25,6 +27,10 @@ class EmbeddedProvider(OpenAIProvider):
         async with shared_engine().serving(self._weights) as address:
             self.root = URL(address) / "v1"
             yield
+
+    def final(self, body: Json) -> tuple[Json, list[str]]:
+        sent, notes = super().final(body)
+        return sent, [*notes, TAUGHT] if sent.get("tools") and shared_engine().taught_tools else notes
 
     async def close(self) -> None:
         await super().close()
