@@ -43,7 +43,7 @@ _MIDDLE = DemoModel("360M", 0.7)
 FULL = Demo(
     DemoModel("1.7B", 3.4),
     _MIDDLE,
-    {"intent": 16, "ha_action": 12, "actuator": 9, "planner": 3, "codegen": 3},
+    {"intent": 16, "ha_action": 12, "actuator": 6, "planner": 2, "codegen": 2},
 )
 QUICK = Demo(
     _MIDDLE, DemoModel("135M", 0.3), {"intent": 10, "ha_action": 8, "actuator": 6, "planner": 2, "codegen": 2}
@@ -66,11 +66,17 @@ def demo_files(demo: Demo) -> dict[str, str]:
         files[f"cases/{name}.jsonl"] = dump_cases(_sample(sites[name], size))
     # Both demos get the larger one's home, so that they share their calls.
     mentioned = "".join(dump_cases(_sample(sites[name], size)) for name, size in FULL.cases.items())
+    entities = bundled_home(_HOME).entities
+    rooms = {entity.area for entity in entities if entity.entity_id in mentioned}
     files[_HOME_FILE] = home_text(
         entity
-        for entity in bundled_home(_HOME).entities
+        for entity in entities
         if entity.entity_id in mentioned
-        or (entity.domain in SERVICES and not entity.attributes.get("entity_category"))
+        or (
+            entity.area in rooms
+            and entity.domain in SERVICES
+            and not entity.attributes.get("entity_category")
+        )
     )
     return files
 
