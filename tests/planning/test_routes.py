@@ -80,9 +80,9 @@ def test_routes_written_by_hand_are_held_to_the_default_limits(path, encoding):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (BY_HAND.replace("model", "modle"), '"routes.a.modle" is not a known key. Did you mean "model"'),
-        (BY_HAND.replace('["big"]', '"big"'), '"routes.a.fallback"'),
-        ('[routes]\na = "small"', r"Write it as \[routes.a\]"),
+        (BY_HAND.replace("model", "modle"), 'routes.a.modle: unknown key. Did you mean "model"'),
+        (BY_HAND.replace('["big"]', '"big"'), "routes.a.fallback: must be a valid list"),
+        ('[routes]\na = "small"', r"must be a table, such as \[routes.a\]"),
         ("version = 2\nnovelty = 1", "Upgrade callsite"),
         ("default = ", "not valid TOML"),
         ("", 'no "default"'),

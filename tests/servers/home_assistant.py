@@ -8,10 +8,7 @@ The first use installs it under `.servers/`, or under `$CALLSITE_TEST_SERVERS`.
 
 import asyncio
 import json
-import os
 import secrets
-import shutil
-import socket
 import subprocess
 import time
 from collections.abc import Iterator
@@ -21,8 +18,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import aiohttp
-import pytest
-from filelock import FileLock
+
+from tests.servers.common import free_port, installed, running
 
 VERSION = "2026.12.2"
 # What the demo's platforms import. Home Assistant would fetch these itself, but it runs with --skip-pip.
@@ -53,56 +50,26 @@ class HomeAssistant:
 
 def install() -> Path:
     """Installs it if need be, and returns its Python."""
-    servers = Path(os.environ.get("CALLSITE_TEST_SERVERS") or Path(__file__).parents[2] / ".servers")
-    servers.mkdir(parents=True, exist_ok=True)
-    prefix = servers.resolve() / f"home-assistant-{VERSION}"
-    python = prefix / "bin" / "python"
-    with FileLock(f"{prefix}.lock"):
-        if not (prefix / "installed").exists():
-            if not shutil.which("micromamba"):
-                pytest.skip("installing Home Assistant needs micromamba on the PATH")
-            shutil.rmtree(prefix, ignore_errors=True)
-            _run("micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", "python=3.14", "pip")
-            pip = (python, "-I", "-m", "pip", "install", "-q")
-            _run(*pip, f"homeassistant=={VERSION}")
-            constraints = prefix / "lib/python3.14/site-packages/homeassistant/package_constraints.txt"
-            _run(*pip, "-c", constraints, *EXTRAS)
-            (prefix / "installed").touch()
-    return python
+
+    def add(prefix):
+        pip = [prefix / "bin" / "python", "-I", "-m", "pip", "install", "-q"]
+        subprocess.run([*pip, f"homeassistant=={VERSION}"], check=True)
+        constraints = prefix / "lib/python3.14/site-packages/homeassistant/package_constraints.txt"
+        subprocess.run([*pip, "-c", constraints, *EXTRAS], check=True)
+
+    return installed(f"home-assistant-{VERSION}", "python=3.14", "pip", then=add) / "bin" / "python"
 
 
 @contextmanager
 def home_assistant(folder: Path) -> Iterator[HomeAssistant]:
     """Runs a new instance that keeps its state and its log in `folder`."""
-    python = install()
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    python, port, log = install(), free_port(), folder / "output.log"
     _configure(folder, port)
     launcher = Path(__file__).with_name("home_assistant_launcher.py")
-    log = folder / "output.log"
-    with log.open("wb") as output:
-        process = subprocess.Popen(
-            [python, "-I", launcher, "--config", folder, "--skip-pip"],
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            env={"PATH": str(python.parent), "HOME": str(folder)},
-        )
-    try:
+    command = [python, "-I", launcher, "--config", folder, "--skip-pip"]
+    with running(command, log, {"PATH": str(python.parent), "HOME": str(folder)}) as process:
         url = f"http://127.0.0.1:{port}"
         yield HomeAssistant(url, _wait(_onboard(url, process, log)))
-    finally:
-        process.terminate()
-        try:
-            process.wait(30)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
-
-
-def _run(*command) -> None:
-    subprocess.run(command, check=True)
 
 
 def _wait(coroutine):

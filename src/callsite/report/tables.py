@@ -33,7 +33,9 @@ def verdict(versus: Versus) -> str:
 
 
 def _who(models: list[str], everyone: int) -> str:
-    return "every model" if len(models) == everyone > 2 else listing(models)
+    if len(models) == everyone > 2:
+        return "every model"
+    return f"each of {listing(models)}" if len(models) > 1 else models[0]
 
 
 def overview(figures: Figures) -> Iterator[Block]:
