@@ -10,7 +10,8 @@ from callsite.core.score import Answer, Score, Scorer
 from callsite.core.text import shorten
 from callsite.packs.home.equivalence import canonical, number, own_domain
 from callsite.packs.home.home import Home
-from callsite.packs.home.services import RARE_FIELDS, SERVICES, Number
+from callsite.packs.home.rejection import rejection
+from callsite.packs.home.services import SERVICES, Number
 from callsite.scoring.actions import SCORER, match_actions, read_actions, read_key
 
 _TOLERANCES = {
@@ -104,21 +105,9 @@ def _rounded(action: Json, wanted: Sequence[Json]) -> Json:
 
 
 def _rejection(action: Json, key: Sequence[Json]) -> str | None:
-    """Why Home Assistant would answer the call with an error, and so do nothing."""
-    domain, service = action["domain"], action["service"]
-    fields = SERVICES.get(domain, {}).get(service)
-    if fields is None:
-        return None
-    data = action.get("service_data") or {}
-    known = {*fields, *RARE_FIELDS.get(f"{domain}.{service}", ())}
-    known.update(
-        name for want in key if want["service"] == service for name in want.get("service_data") or ()
-    )
-    if unknown := next((name for name in data if name not in known), None):
-        return f'{domain}.{service} takes no "{unknown}", so the call would be rejected'
-    if "brightness" in data and "brightness_pct" in data:
-        return f'{domain}.{service} takes "brightness" or "brightness_pct", so the call would be rejected'
-    return None
+    """A field that the key itself gives is one that the service takes."""
+    alike = (want for want in key if want["service"] == action["service"])
+    return rejection(action, [name for want in alike for name in want.get("service_data") or ()])
 
 
 def _repetition(actions: Sequence[Json]) -> str | None:
