@@ -1,7 +1,7 @@
 """The optimiser against brute force, on figures coarse enough for ties to be common."""
 
 import random
-from itertools import product
+from itertools import combinations, product
 
 import pytest
 
@@ -83,3 +83,31 @@ def test_the_frontier_is_every_routing_that_nothing_beats():
             if not unbeaten or each[1] < unbeaten[-1][1]:
                 unbeaten.append(each)
         assert [found(options, picks) for picks in frontier(options, 10_000)] == unbeaten, seed
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_memory_limit_gives_the_best_of_every_set_of_local_models(seed):
+    draw = random.Random(seed)
+    options = [
+        [
+            Option(
+                model=f"m{n}",
+                local=n > 0,
+                cost=draw.random() * 0.6**n,
+                gain=draw.randint(70, 90) - n,
+                latency=1,
+            )
+            for n in range(8)
+        ]
+        for _ in range(10)
+    ]
+    most, floor = 2 + seed % 3, sum(site[0].gain for site in options) - 15
+    subsets = [
+        [[site[n] for n in (0, *held)] for site in options] for held in combinations(range(1, 8), most)
+    ]
+    assert found(options, cheapest_routing(options, floor, most), most) == min(
+        found(each, cheapest_routing(each, floor)) for each in subsets
+    )
+    assert found(options, best_routing(options, None, most), most) == min(
+        (found(each, best_routing(each)) for each in subsets), key=lambda each: (each[1], each)
+    )

@@ -49,6 +49,8 @@ class Front:
         return Front(self.costs[keep], self.gains[keep])
 
     def plus(self, other: "Front") -> "Front":
+        if len(other.costs) == 1:
+            return Front(self.costs + other.costs, self.gains + other.gains)
         return _unbeaten(
             np.add.outer(other.costs, self.costs).ravel(), np.add.outer(other.gains, self.gains).ravel()
         )
@@ -58,15 +60,16 @@ START = Front(np.zeros(1, dtype=np.int64), np.zeros(1, dtype=np.int64))
 
 
 def front_of(items: Sequence[Item]) -> Front:
-    return _unbeaten(np.array([item.cost for item in items]), np.array([item.gain for item in items]))
+    costs, gains = np.array([item.cost for item in items]), np.array([item.gain for item in items])
+    return Front(costs, gains) if len(items) == 1 else _unbeaten(costs, gains)
 
 
 def _unbeaten(costs: Ints, gains: Ints) -> Front:
     order = np.argsort(costs, kind="stable")
     costs, gains = costs[order], gains[order]
-    rising = np.append(True, gains[1:] > np.maximum.accumulate(gains)[:-1])
+    rising = np.concatenate(([True], gains[1:] > np.maximum.accumulate(gains)[:-1]))
     costs, gains = costs[rising], gains[rising]
-    return Front(costs, gains).only(np.append(costs[:-1] != costs[1:], True))
+    return Front(costs, gains).only(np.concatenate((costs[:-1] != costs[1:], [True])))
 
 
 def exchange_rate(fronts: Sequence[Front], floor: int) -> tuple[float, int]:

@@ -30,8 +30,11 @@ class LocalSearch:
         costs = sum(max(abs(item.cost) for item in items) for items in sites) + 1
         gains = sum(max(abs(item.gain) for item in items) for items in sites) + 1
         centre = exchange_rate([front_of(items) for items in sites], floor)[0] or costs / gains
-        self.rates = np.array([0, *(centre * 2.0 ** np.arange(-2, 6)), 1e4 * costs / gains])
+        self.rates = np.array(
+            [0, *(centre * 2.0 ** np.array([-10, -6, -2, -1, 0, 1, 2, 3, 5])), 1e4 * costs / gains]
+        )
         self.scale = costs + self.rates * gains
+        self.rounding = 1e-14 * len(sites) * self.scale
         self.ceiling = costs
 
         # The last row is for the hosted models, which are always at hand.
@@ -66,7 +69,7 @@ class LocalSearch:
 
     def _promising(self, nets: Floats) -> Floats:
         def least_cost(gain: int) -> Floats:
-            least: Floats = (nets + self.rates * gain - 1e-14 * len(self.sites) * self.scale).max(axis=-1)
+            least: Floats = (nets + self.rates * gain - self.rounding).max(axis=-1)
             return least
 
         if self.best is None:
@@ -74,9 +77,23 @@ class LocalSearch:
         cost, gain = self.best
         return np.asarray((least_cost(self.floor) <= cost - 1) | (least_cost(gain) <= cost))
 
+    def _within_reach(self, sites: Sites, nets: Floats, cost: int) -> Sites:
+        """Without the items that would take the bound above this cost."""
+        slacks = cost - nets.sum(axis=1) - self.rates * self.floor + self.rounding
+        tightest = int(slacks.argmin())
+        rate, allowed = float(self.rates[tightest]), (nets[tightest] + slacks[tightest]).tolist()
+        return [
+            [item for item in items if item.cost - rate * item.gain <= most]
+            for items, most in zip(sites, allowed, strict=True)
+        ]
+
     def _solve(self, chosen: list[int]) -> None:
         held = {self.models[index] for index in chosen}
-        sites = [[item for item in items if not item.local or item.model in held] for items in self.sites]
+        sites: Sites = [
+            [item for item in items if not item.local or item.model in held] for items in self.sites
+        ]
+        if self.best:
+            sites = self._within_reach(sites, self.nets[[*chosen, -1]].min(axis=0), self.best[0])
         if not (solved := cheapest(sites, self.floor)):
             return
         total, stages = solved
