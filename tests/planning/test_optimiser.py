@@ -82,7 +82,8 @@ def test_the_frontier_is_every_routing_that_nothing_beats():
         for each in sorted(every_routing(options, None)):
             if not unbeaten or each[1] < unbeaten[-1][1]:
                 unbeaten.append(each)
-        assert [found(options, picks) for picks in frontier(options, 10_000)] == unbeaten, seed
+        points = [found(options, picks)[:2] for picks in frontier(options, 10_000)]
+        assert points == [each[:2] for each in unbeaten], seed
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -36,7 +36,7 @@ class Problem:
         """What each site's cost is counted over: a month's calls, or one pass over its cases."""
         self.weights = monthly if self.by_traffic else [float(contest.cases) for contest in self.contests]
 
-    def choose(self, limits: Limits, standings: Sequence[Standing]) -> Rows | None:
+    def choose(self, limits: Limits, standings: Sequence[Standing], *, every_tie: bool = True) -> Rows | None:
         """The routing that the limits pick on these figures, or None when nothing fits."""
         rows = [self.eligible(index, standing, limits) for index, standing in enumerate(standings)]
         options = self.options(rows, standings, limits.wrong_action_cost)
@@ -46,7 +46,7 @@ class Problem:
         if not all(options):
             return None
         if limits.local_only:
-            picks = best_routing(options, limits.max_cost, limits.max_local_models)
+            picks = best_routing(options, limits.max_cost, limits.max_local_models, every_tie=every_tie)
         else:
             # A pinned site that has no reference to lose against sets its own bar.
             bars = [
@@ -56,7 +56,7 @@ class Problem:
                 for c, standing, some in zip(self.contests, standings, rows, strict=True)
             ]
             floor = sum(weight * float(bar) for weight, bar in zip(self.weights, bars, strict=True))
-            picks = cheapest_routing(options, floor, limits.max_local_models)
+            picks = cheapest_routing(options, floor, limits.max_local_models, every_tie=every_tie)
         if picks is None:
             return None
         chosen = [some[pick] for some, pick in zip(rows, picks, strict=False)]

@@ -32,7 +32,7 @@ def cross_validate(problem: Problem) -> float | None:
             standings = [
                 contest.standing(each != fold) for contest, each in zip(contests, folds, strict=True)
             ]
-            for index, row in enumerate(problem.choose(limits, standings) or ()):
+            for index, row in enumerate(problem.choose(limits, standings, every_tie=False) or ()):
                 held_out = folds[index] == fold
                 passed[index] += contests[index].passes[row, held_out].sum()
                 cases[index] += contests[index].sizes[held_out].sum()

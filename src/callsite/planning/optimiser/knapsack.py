@@ -27,8 +27,17 @@ class Item(NamedTuple):
 
 
 Sites: TypeAlias = Sequence[Sequence[Item]]
-Steps: TypeAlias = list[list[tuple[Total, Item, Total]]]
-"""For each site, the ways from a total before it to a total after it."""
+
+
+class Step(NamedTuple):
+    """One site's part in the routings that reach a total."""
+
+    items: list[Item]
+    totals: set[Total]
+    """Where those routings can stand after this site."""
+
+
+Steps: TypeAlias = list[Step]
 
 
 @dataclass(frozen=True)
@@ -40,10 +49,6 @@ class Front:
 
     def total(self, index: int) -> Total:
         return int(self.costs[index]), int(self.gains[index])
-
-    def __contains__(self, total: Total) -> bool:
-        index = int(self.costs.searchsorted(total[0]))
-        return index < len(self.costs) and self.total(index) == total
 
     def only(self, keep: NDArray[np.bool_]) -> "Front":
         return Front(self.costs[keep], self.gains[keep])
@@ -97,28 +102,56 @@ def cheapest(sites: Sites, floor: int) -> tuple[Total, list[Front]] | None:
     if not all(sites):
         return None
     fronts = [front_of(items) for items in sites]
-    reach = sum(int(front.gains[-1]) for front in fronts)
-    if reach < floor:
+    if sum(int(front.gains[-1]) for front in fronts) < floor:
         return None
     rate, enough = exchange_rate(fronts, floor)
-    nets = [float((front.costs - rate * front.gains).min()) for front in fronts]
-    rounding = 1e-12 * sum(float(np.abs(f.costs).max() + rate * np.abs(f.gains).max()) for f in fronts)
-    stages = [START]
-    for index, front in enumerate(fronts):
-        reach -= int(front.gains[-1])
-        stage = stages[-1].plus(front)
-        # Lagrange's bound: no way of finishing this total can cost less.
-        least = stage.costs + rate * (floor - stage.gains) + sum(nets[index + 1 :])
-        stages.append(stage.only((stage.gains + reach >= floor) & (least <= enough + rounding)))
-    return stages[-1].total(0), stages
+    # Lagrange's bound: a routing costs at least `least`, plus the regret of each of its items.
+    nets = [front.costs - rate * front.gains for front in fronts]
+    lowest = [float(net.min()) for net in nets]
+    least = rate * floor + sum(lowest)
+    rounding = (
+        1e-14 * len(sites) * sum(float(np.abs(f.costs).max() + rate * np.abs(f.gains).max()) for f in fronts)
+    )
+    # Allowing little regret keeps the fronts small, and a total found within the allowance is the best.
+    for share in (1 / 512, 1 / 64, 1 / 8, 1) if rate else (1,):
+        regret = share * max(0.0, enough - least)
+        near = [
+            front.only(net - low <= regret + rounding)
+            for front, net, low in zip(fronts, nets, lowest, strict=True)
+        ]
+        reach, net_limit = sum(int(front.gains[-1]) for front in near), regret + rounding
+        stages = [START]
+        for front, low in zip(near, lowest, strict=True):
+            reach, net_limit = reach - int(front.gains[-1]), net_limit + low
+            stage = stages[-1].plus(front)
+            stages.append(
+                stage.only((stage.gains + reach >= floor) & (stage.costs - rate * stage.gains <= net_limit))
+            )
+            if not len(stages[-1].costs):
+                break
+        else:
+            if share == 1 or stages[-1].costs[0] <= least + regret:
+                return stages[-1].total(0), stages
+    raise AssertionError("the routing that set the bound was pruned")
 
 
-def steps_to(total: Total, sites: Sites, stages: Sequence[Front]) -> Steps:
-    """Every way of reaching a total on the last front."""
+def steps_to(total: Total, sites: Sites, stages: Sequence[Front], *, every_tie: bool) -> Steps:
+    """The ways of reaching a total on the last front.
+
+    Without `every_tie`, only those that have the same cost and gain as each other at every site.
+    """
     steps: Steps = []
-    ends = [total]
+    ends = Front(np.array(total[:1]), np.array(total[1:]))
     for items, stage in zip(reversed(sites), reversed(stages[:-1]), strict=True):
-        ways = (((end[0] - item.cost, end[1] - item.gain), item, end) for end in ends for item in items)
-        steps.append([way for way in ways if way[0] in stage])
-        ends = list(dict.fromkeys(start for start, _, _ in steps[-1]))
+        costs = ends.costs - np.array([[item.cost] for item in items])
+        gains = ends.gains - np.array([[item.gain] for item in items])
+        starts = np.minimum(stage.costs.searchsorted(costs), len(stage.costs) - 1)
+        leads = (stage.costs[starts] == costs) & (stage.gains[starts] == gains)
+        if not every_tie:
+            leads &= starts == starts[leads][0]
+        used = [item for item, leading in zip(items, leads.any(axis=1).tolist(), strict=True) if leading]
+        steps.append(Step(used, set(zip(ends.costs.tolist(), ends.gains.tolist(), strict=True))))
+        live = np.zeros(len(stage.costs), dtype=bool)
+        live[starts[leads]] = True
+        ends = stage.only(live)
     return steps[::-1]

@@ -21,8 +21,8 @@ class LocalSearch:
     Several rates are tried at once, since the one that bounds best differs from set to set.
     """
 
-    def __init__(self, sites: Sites, floor: int) -> None:
-        self.sites, self.floor = sites, floor
+    def __init__(self, sites: Sites, floor: int, every_tie: bool) -> None:
+        self.sites, self.floor, self.every_tie = sites, floor, every_tie
         self.models = sorted({item.model for items in sites for item in items if item.local})
         self.best: Total | None = None
         self.found: list[Steps] = []
@@ -100,4 +100,4 @@ class LocalSearch:
         if self.best is None or (total[0], -total[1]) < (self.best[0], -self.best[1]):
             self.best, self.found = total, []
         if total == self.best:
-            self.found.append(steps_to(total, sites, stages))
+            self.found.append(steps_to(total, sites, stages, every_tie=self.every_tie))

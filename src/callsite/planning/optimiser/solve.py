@@ -1,4 +1,8 @@
-"""The optimiser's questions: the cheapest routing, the most accurate one, and the frontier between."""
+"""The optimiser's questions: the cheapest routing, the most accurate one, and the frontier between.
+
+Cost and gain are always exact. Without `every_tie`, routings that tie only by trading one site against another
+are not all compared on models and latency, which can be slow.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -30,21 +34,23 @@ class Option:
 Options = Sequence[Sequence[Option]]
 
 
-def cheapest_routing(options: Options, floor: float, max_local: int | None = None) -> list[int] | None:
+def cheapest_routing(
+    options: Options, floor: float, max_local: int | None = None, *, every_tie: bool = True
+) -> list[int] | None:
     """Each site's option in the cheapest routing whose gain reaches the floor, or None if none does."""
     sites, _, gain_unit = _items(options)
-    return _solve(sites, round(floor / gain_unit) - len(sites), max_local)
+    return _solve(sites, round(floor / gain_unit) - len(sites), max_local, every_tie)
 
 
 def best_routing(
-    options: Options, cap: float | None = None, max_local: int | None = None
+    options: Options, cap: float | None = None, max_local: int | None = None, *, every_tie: bool = True
 ) -> list[int] | None:
     """Each site's option in the routing of the highest gain that costs no more than the cap."""
     sites, cost_unit, _ = _items(options)
     most = _UNKNOWN * len(sites) if cap is None else round(min(cap / cost_unit, 10**_DIGITS)) + len(sites)
     # The same problem in a mirror: the least lost gain, for a saving that reaches a floor.
     mirrored = [[item._replace(cost=-item.gain, gain=-item.cost) for item in items] for items in sites]
-    return _solve(mirrored, -most, max_local)
+    return _solve(mirrored, -most, max_local, every_tie)
 
 
 def frontier(options: Options, points: int) -> list[list[int]]:
@@ -56,7 +62,10 @@ def frontier(options: Options, points: int) -> list[list[int]]:
     for items in sites:
         stages.append(_thin(stages[-1].plus(front_of(items)), 4000))
     last = _thin(stages[-1], points)
-    routings = (break_ties(steps_to(last.total(index), sites, stages)) for index in range(len(last.costs)))
+    routings = (
+        break_ties(steps_to(last.total(index), sites, stages, every_tie=False))
+        for index in range(len(last.costs))
+    )
     return [[item.place for item in routing] for routing in routings]
 
 
@@ -67,15 +76,15 @@ def _thin(front: Front, points: int) -> Front:
     return front.only(np.append(True, bands[1:] != bands[:-1]))
 
 
-def _solve(sites: Sites, floor: int, max_local: int | None) -> list[int] | None:
+def _solve(sites: Sites, floor: int, max_local: int | None, every_tie: bool) -> list[int] | None:
     if not sites:
         return []
     floor = max(floor, sum(min((item.gain for item in items), default=0) for items in sites))
     if not (solved := cheapest(sites, floor)):
         return None
-    routing = break_ties(steps_to(solved[0], sites, solved[1]))
+    routing = break_ties(steps_to(solved[0], sites, solved[1], every_tie=every_tie))
     if max_local is not None and len({item.model for item in routing if item.local}) > max_local:
-        tied = [break_ties(steps) for steps in LocalSearch(sites, floor).run(max_local)]
+        tied = [break_ties(steps) for steps in LocalSearch(sites, floor, every_tie).run(max_local)]
         if not tied:
             return None
         routing = min(tied, key=lambda each: (len({item.model for item in each}), latency(each)))

@@ -6,7 +6,7 @@ from callsite.planning.optimiser.knapsack import Item, Steps, Total
 
 
 def break_ties(steps: Steps) -> list[Item]:
-    offers = sorted(({item.model for _, item, _ in ways} for ways in steps), key=len)
+    offers = sorted(({item.model for item in step.items} for step in steps), key=len)
     everyone = frozenset[str]().union(*offers)
 
     def routings(chosen: frozenset[str], barred: frozenset[str], room: int) -> Iterator[list[Item]]:
@@ -42,11 +42,11 @@ def _disjoint(offers: list[set[str]]) -> int:
 
 def _fastest(steps: Steps, models: frozenset[str]) -> list[Item] | None:
     best: dict[Total, tuple[float, list[Item]]] = {(0, 0): (0.0, [])}
-    for ways in steps:
+    for step in steps:
         before, best = best, {}
-        for start, item, end in ways:
-            if item.model in models and start in before:
-                seconds, routing = before[start]
-                if end not in best or seconds + item.latency < best[end][0]:
+        for item in step.items:
+            for (cost, gain), (seconds, routing) in before.items() if item.model in models else ():
+                end = (cost + item.cost, gain + item.gain)
+                if end in step.totals and (end not in best or seconds + item.latency < best[end][0]):
                     best[end] = (seconds + item.latency, [*routing, item])
     return next((routing for _, routing in best.values()), None)
