@@ -17,7 +17,7 @@ Name = Annotated[str, Field(min_length=1)]
 class Route(Section):
     model: Name
     """A model's name, or `model+variant`."""
-    fallback: list[Name] = []
+    fallback: list[Name] = Field(default_factory=list)
 
 
 class Basis(Section):
@@ -34,10 +34,10 @@ class Routes(Section):
     default: Name | None = None
     """Serves the sites that have no route."""
     reference: Name | None = None
-    routes: dict[str, Route] = {}
-    limits: dict[str, Any] = {}
+    routes: dict[str, Route] = Field(default_factory=dict)
+    limits: dict[str, Any] = Field(default_factory=dict)
     """What the plan was held to. Only `callsite check` reads this and `evidence`."""
-    evidence: dict[str, Basis] = {}
+    evidence: dict[str, Basis] = Field(default_factory=dict)
 
 
 def load_routes(path: Path) -> Routes:

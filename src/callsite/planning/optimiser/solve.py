@@ -1,7 +1,7 @@
 """The optimiser's questions: the cheapest routing, the most accurate one, and the frontier between.
 
-Cost and gain are always exact. Without `every_tie`, routings that tie only by trading one site against another
-are not all compared on models and latency, which can be slow.
+Cost and gain are always exact. Without `every_tie`, routings that tie only by trading one site against
+another are not all compared on models and latency, which can be slow.
 """
 
 from collections.abc import Iterable, Sequence
