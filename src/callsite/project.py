@@ -12,6 +12,7 @@ from callsite.running.run import run_study
 from callsite.running.schedule import RunOptions
 from callsite.running.summary import RunSummary
 from callsite.store.database import STATE_FOLDER
+from callsite.store.live import read_live
 from callsite.study.assemble import assemble_sites
 from callsite.study.collect import collect
 from callsite.study.imported import imported_sites
@@ -75,7 +76,7 @@ class Project:
     def report(self, *, reference: str | None = None, margin: float = 5.0) -> "Report":
         from callsite.report.build import build_report
 
-        return build_report(self.results(), reference=reference, margin=margin)
+        return build_report(self.results(), read_live(self.study.folder), reference=reference, margin=margin)
 
     def plan(self, *, reference: str | None = None, **limits: Any) -> "Plan":
         """Chooses a model for each site. The limits are the flags of `callsite plan`, as in max_loss=1.5."""

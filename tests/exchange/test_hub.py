@@ -56,7 +56,7 @@ def test_a_copy_in_the_hubs_schema_equals_the_repository(datasets, tmp_path, for
     _, plain = imported(write_layout(tmp_path / "study"), tmp_path / "plain")
     assert facts(results) == facts(plain)
     assert [site.cases for site in results.sites.values()] == [site.cases for site in plain.sites.values()]
-    assert "(e2e_eval) was not imported" in summary
+    assert "Imported 1 live verdict" in summary
 
 
 def test_a_broken_copy_and_an_unreachable_name_are_plain_errors(datasets, tmp_path):

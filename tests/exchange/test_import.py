@@ -47,7 +47,7 @@ def test_records_become_results_under_our_site_names(layout, tmp_path):
     }
     trial = results.sites["ha_action"].cells[SMALL].observations[0].trial
     assert results.replies([trial])[trial].text == "unknown"
-    assert "e2e_user_eval.jsonl was not imported" in summary
+    assert "Imported 1 live verdict" in summary
     assert "Runs skip the 2 cases whose prompt is withheld" in summary
 
 

@@ -23,34 +23,43 @@ def command(
             "--output", "-o", metavar="PATH", help="A file for the records, or a FOLDER/ for cases too."
         ),
     ] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Write the live verdicts in place of the answers.")
+    ] = False,
 ) -> None:
     """Write every answer with its verdict, in the paper's record format."""
     from callsite.exchange.cells import as_csv
     from callsite.exchange.exporter import CASE_FIELDS, as_jsonl, export_cases, export_records
+    from callsite.exchange.live import LIVE_FIELDS, export_live
     from callsite.exchange.paper import RECORD_FIELDS
     from callsite.project import Project
     from callsite.store.files import write_file
+    from callsite.store.live import read_live
 
     project = Project.load(config)
     results = project.results()
-    records = export_records(project.study, results)
-    if not records:
+    folder = Path(output) if output and (output.endswith(("/", "\\")) or Path(output).is_dir()) else None
+    records = [] if live else export_records(project.study, results)
+    verdicts = export_live(read_live(project.folder)) if live or folder else []
+    if not records and not verdicts:
+        what, command = ("live verdicts", "live run") if live else ("answers", "run")
         raise CallsiteError(
-            'There are no answers to export. Get some with "callsite run" or "callsite import".'
+            f'There are no {what} to export. Get some with "callsite {command}" or "callsite import".'
         )
     kind = format_ or ("csv" if output and output.lower().endswith(".csv") else "jsonl")
 
-    def text(rows: list[Json], fields: tuple[str, ...]) -> str:
-        return as_csv(rows, fields) if kind == "csv" else as_jsonl(rows)
+    def write(rows: list[Json], fields: tuple[str, ...], noun: str, name: str) -> None:
+        if not rows:
+            return
+        text = as_csv(rows, fields) if kind == "csv" else as_jsonl(rows)
+        if output in (None, "-"):
+            say(text.removesuffix("\n"))
+        else:
+            file = folder / f"{name}.{kind}" if folder else Path(output)
+            write_file(file, text)
+            warn(f"Wrote {count(len(rows), noun)} to {file}.")
 
-    if output in (None, "-"):
-        say(text(records, RECORD_FIELDS).removesuffix("\n"))
-        return
-    file = Path(output)
-    if output.endswith(("/", "\\")) or file.is_dir():
-        cases, case_file = export_cases(project.study, results), file / "benchmark" / f"cases.{kind}"
-        write_file(case_file, text(cases, CASE_FIELDS))
-        warn(f"Wrote {count(len(cases), 'case')} to {case_file}.")
-        file = file / "results" / f"records.{kind}"
-    write_file(file, text(records, RECORD_FIELDS))
-    warn(f"Wrote {count(len(records), 'record')} to {file}.")
+    if folder and records:
+        write(export_cases(project.study, results), CASE_FIELDS, "case", "benchmark/cases")
+    write(records, RECORD_FIELDS, "record", "results/records")
+    write(verdicts, LIVE_FIELDS, "live verdict", "results/live")

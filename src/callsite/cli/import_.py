@@ -32,6 +32,7 @@ def command(
     if config is not None:
         load_config(file)  # A mistyped path must not get a store of its own.
     if path is None:
-        say(f"Removed {count(clear_imports(file.parent), 'imported record')}, and the imported cases.")
+        records = count(clear_imports(file.parent), "imported record")
+        say(f"Removed {records}, and the imported cases and live verdicts.")
     else:
         say(str(import_results(path, file.parent, rescore=rescore)))

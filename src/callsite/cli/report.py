@@ -40,11 +40,13 @@ def command(
     margin: MarginOption = 5.0,
     format_: FormatOption = None,
     output: OutputOption = None,
+    live: Annotated[bool, typer.Option("--live", help="Show the live checks alone.")] = False,
 ) -> None:
     """Show accuracy, safety, latency and cost per site and model."""
     from callsite.project import Project
 
-    deliver(Project.load(config).report(reference=reference, margin=margin).render, format_, output)
+    report = Project.load(config).report(reference=reference, margin=margin)
+    deliver(report.render_live if live else report.render, format_, output)
 
 
 def deliver(render: Callable[..., str], format_: str | None, output: Path | None) -> None:

@@ -9,6 +9,7 @@ from callsite.core.case import Case
 from callsite.core.chat import Outcome
 from callsite.core.errors import CallsiteError
 from callsite.core.text import count, shorten
+from callsite.exchange.live import LiveBatch
 from callsite.exchange.paper import at_limit, default_site, group_of, site_of
 from callsite.exchange.rows import CaseRow, RecordRow, check_row
 from callsite.exchange.sources import Source
@@ -30,6 +31,7 @@ class Batch:
         """Where each case was given, by site and id."""
         self.marked: set[tuple[str, str]] = set()
         """The cases that a record says are, or are not, to be refused."""
+        self.live = LiveBatch()
         self.notes: list[str] = []
         self._places: dict[tuple[str, str, str, int], str] = {}
         self._repeated = 0
@@ -42,14 +44,14 @@ class Batch:
             )
 
     def _add(self, source: Source) -> None:
-        if source.kind == "live":
-            self.notes.append(f"{source.label} was not imported: it holds live verdicts.")
-        elif source.kind == "other":
+        if source.kind == "other":
             self.notes.append(f"{source.label} was not imported: it holds neither records nor cases.")
         for place, fields in source.rows:
             try:
                 if source.kind == "cases":
                     self._add_case(check_row(CaseRow, fields), place)
+                elif source.kind == "live":
+                    self.live.add(place, fields)
                 else:
                     self._add_record(check_row(RecordRow, fields), place)
             except ValueError as error:

@@ -12,13 +12,15 @@ from callsite.exchange.verdicts import by_key, standing_score
 from callsite.scoring.registry import BUILT_IN
 from callsite.store.database import Database
 from callsite.store.imported import clear_imported, read_records, read_sites, save_imported
+from callsite.store.live import LiveStore
 
 
 def import_results(source: str, folder: Path, *, rescore: bool = False) -> ImportSummary:
     with contextlib.closing(Database(folder, create=False)) as database:
         sites, earlier = read_sites(database), read_records(database, answers=True)
     batch = Batch(sites, find_sources(source))
-    if not batch.records and not batch.cases:
+    live = batch.live.trials()
+    if not batch.records and not batch.cases and not live:
         layout = "Name a file of records or cases, or a folder with results/ and benchmark/."
         raise CallsiteError(" ".join([f"{source}: there is nothing to import.", *batch.notes, layout]))
 
@@ -35,10 +37,16 @@ def import_results(source: str, folder: Path, *, rescore: bool = False) -> Impor
         checked.append(Checked(record, keyed))
     with contextlib.closing(Database(folder, create=True)) as database:
         save_imported(database, in_order(sites), [each.record for each in checked])
+    if live:
+        with LiveStore(folder, create=True) as store:
+            store.add_imported(live)
     return ImportSummary(batch, checked)
 
 
 def clear_imports(folder: Path) -> int:
     """Returns how many records were removed. Trials that were run here stay."""
     with contextlib.closing(Database(folder, create=False)) as database:
-        return clear_imported(database)
+        records = clear_imported(database)
+    with LiveStore(folder, create=False) as store:
+        store.clear_imported()
+    return records

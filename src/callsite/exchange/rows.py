@@ -28,17 +28,17 @@ def _check_candidate(name: str) -> str:
     return name
 
 
-def _structured(value: Any) -> Any:
+def structured(value: Any) -> Any:
     """JSON, also from a cell's text, within the limits that a scorer keeps."""
     return from_cell(json.dumps(value) if isinstance(value, list | dict) else value)
 
 
 def _messages(value: Any) -> Any:
-    return None if value is None else read_messages(_structured(value))
+    return None if value is None else read_messages(structured(value))
 
 
 def _tools(value: Any) -> Any:
-    return None if value is None else read_tools(_structured(value))
+    return None if value is None else read_tools(structured(value))
 
 
 Text = Annotated[str, Field(min_length=1)]
@@ -86,8 +86,8 @@ class RecordRow(_Row):
     score: Share | None = None
     conduct: Literal["acted", "refused"] | None = None
     reason: str | None = None
-    parts: Annotated[dict[str, Share] | None, BeforeValidator(_structured)] = None
-    tool_calls: Annotated[list[_Call] | None, BeforeValidator(_structured)] = None
+    parts: Annotated[dict[str, Share] | None, BeforeValidator(structured)] = None
+    tool_calls: Annotated[list[_Call] | None, BeforeValidator(structured)] = None
 
 
 class CaseRow(_Row):
@@ -105,7 +105,7 @@ class CaseRow(_Row):
     @model_validator(mode="after")
     def _is_plain(self) -> Self:
         if isinstance(self.expected, list | dict):
-            self.expected = _structured(self.expected)
+            self.expected = structured(self.expected)
         return self
 
 

@@ -16,6 +16,9 @@ from callsite.exchange.cells import from_cell
 
 _TABLES = (".csv", ".tsv")
 _JSON = (".jsonl", ".ndjson", ".json")
+_LIVE_HEADER = re.compile(
+    r"^(?=.*\bconfig\b)(?=.*\bcase_id\b)(?!.*\bcategory\b)", re.IGNORECASE | re.MULTILINE
+)
 _HUB_NAME = re.compile(r"(?:hf://datasets/)?(\w[\w.-]*/[\w.-]+)")
 
 
@@ -49,7 +52,8 @@ def _read(path: Path) -> Source:
     text = read_text(path, str(path))
     if path.suffix.lower() not in _TABLES or not text.strip():
         return _classified(str(path), json_rows(text))
-    rows = table_rows(text, "category", strip=False)
+    # Live verdicts have a routing where the others have a site.
+    rows = table_rows(text, "config" if _LIVE_HEADER.search(text) else "category", strip=False)
     return _classified(
         str(path), (Row(at, {k: from_cell(v) for k, v in cells.items()}) for at, cells in rows)
     )
@@ -62,7 +66,7 @@ def _classified(label: str, rows: Iterable[Row]) -> Source:
         return Source(label, "other", ())
     names = set(first.fields) if isinstance(first.fields, dict) else set()
     if "config" in names and "model" not in names:
-        return Source(label, "live", ())
+        return Source(label, "live", chain([first], rest))
     if names & {"case_id", "passed", "output"}:
         return Source(label, "records", chain([first], rest))
     if names & {"id", "expected", "prompt"}:

@@ -29,7 +29,13 @@ class ImportSummary:
     checked: Sequence[Checked]
 
     def __str__(self) -> str:
-        parts = (self._counts(), self._verdicts(), self._cautions(), self.batch.notes)
+        parts = (
+            self._counts(),
+            self._verdicts(),
+            self._cautions(),
+            self.batch.live.summary(),
+            self.batch.notes,
+        )
         return "\n\n".join(text for part in parts if (text := "\n".join(part)))
 
     def _cases(self) -> list[tuple[SiteRow, Case]]:
@@ -40,6 +46,8 @@ class ImportSummary:
 
     def _counts(self) -> Iterator[str]:
         records, cases = self.batch.records.values(), self._cases()
+        if not cases:
+            return
         yield (
             f"Imported {count(len(records), 'record')}: {count(len({r.model for r in records}), 'model')}, "
             f"{count(len({site.name for site, _ in cases}), 'site')}, {count(len(cases), 'case')}."

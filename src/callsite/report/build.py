@@ -1,10 +1,11 @@
 """A report: the figures per site and model, what stands out, and the plan that follows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from callsite.core.errors import CallsiteError
+from callsite.core.live import LiveTrial
 from callsite.core.results import Results
 from callsite.planning.evidence import Evidence
 from callsite.planning.limits import Limits
@@ -14,12 +15,16 @@ from callsite.report.document import Block, Bullets, Heading, Paragraph, as_json
 from callsite.report.figures import Figures
 from callsite.report.findings import findings
 from callsite.report.formats import latex, markdown, spreadsheet, terminal
+from callsite.report.live.section import TITLE, LiveSection
 
 
 class Report:
     """Results per site and model. `str()` gives the tables, `to_dict()` the JSON, `render()` any format."""
 
-    def __init__(self, figures: Figures, plan: Plan | None, no_plan: str = "") -> None:
+    def __init__(
+        self, figures: Figures, plan: Plan | None, no_plan: str = "", live: Sequence[LiveTrial] = ()
+    ) -> None:
+        self._live = LiveSection(live, figures.evidence)
         self._figures = figures
         self._plan = plan
         self._no_plan = no_plan
@@ -34,11 +39,13 @@ class Report:
             "models": [asdict(overall) for overall in self._figures.overall],
             "findings": [asdict(finding) for finding in self._findings],
             "plan": self._plan and self._plan.to_dict(),
-            "live": [],
+            **self._live.to_dict(),
         }
 
     def render(self, format: str = "table", *, width: int = 80) -> str:
         """As table, json, markdown, csv, latex or html. `width` is for the table."""
+        if self._live.entries and not self._figures.cells and format != "json":
+            return self.render_live(format, width=width)
         match check_format(format):
             case "json":
                 return as_json(self.to_dict())
@@ -48,13 +55,33 @@ class Report:
             case "html":
                 from callsite.report.page.render import render_page
 
-                return render_page(self._figures, self._plan, self._no_plan, self._findings)
+                return render_page(self._figures, self._plan, self._no_plan, self._findings, self._live)
             case "markdown":
                 return markdown.render([*self._conclusions(), *self._overview(), *self._sites()])
             case "latex":
                 return latex.render([*self._overview(), *self._sites(), *self._conclusions()])
         # A terminal is left showing the end, so the conclusions go there.
         return terminal.render([*self._sites(), *self._overview(), *self._conclusions()], width)
+
+    def render_live(self, format: str = "table", *, width: int = 80) -> str:
+        """The live checks alone."""
+        blocks = [Heading(TITLE), *self._live.blocks()]
+        match check_format(format):
+            case "json":
+                return as_json(self._live.to_dict())
+            case "csv":
+                return spreadsheet.render(
+                    self._live.rows(), ["config", "judged_by", "group", "cases", "passed"]
+                )
+            case "html":
+                from callsite.report.page.render import render_live_page
+
+                return render_live_page(self._live)
+            case "markdown":
+                return markdown.render(blocks)
+            case "latex":
+                return latex.render(blocks)
+        return terminal.render(blocks, width)
 
     def __str__(self) -> str:
         return self.render()
@@ -69,6 +96,9 @@ class Report:
             yield from tables.overview(self._figures)
         if self._plan:
             yield from recommendation.alternatives(self._plan)
+        if self._live.entries:
+            yield Heading(TITLE)
+            yield from self._live.blocks()
 
     def _conclusions(self) -> Iterator[Block]:
         yield Heading("Recommendation")
@@ -81,11 +111,13 @@ class Report:
             yield Bullets([f"{finding.title} {finding.detail}" for finding in self._findings])
 
 
-def build_report(results: Results, *, reference: str | None = None, margin: float = 5.0) -> Report:
+def build_report(
+    results: Results, live: Sequence[LiveTrial] = (), *, reference: str | None = None, margin: float = 5.0
+) -> Report:
     """`margin` is in points. The report's plan has the default limits."""
     limits = Limits(margin=margin)
     figures = Figures(Evidence(results, reference, margin))
     try:
-        return Report(figures, plan_from(figures.evidence, limits))
+        return Report(figures, plan_from(figures.evidence, limits), live=live)
     except CallsiteError as error:
-        return Report(figures, None, str(error))
+        return Report(figures, None, str(error), live)

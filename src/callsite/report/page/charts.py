@@ -11,6 +11,7 @@ from callsite.planning.problem import DAYS_A_MONTH
 from callsite.planning.words import amount, percent, points, roughly, seconds
 from callsite.report.figures import Figures
 from callsite.report.findings import HABITS
+from callsite.report.live.section import JUDGED_BY, LiveSection
 from callsite.report.page.scales import Axis, label_offsets, linear, logarithmic
 from callsite.report.tables import figure, verdict
 
@@ -286,3 +287,25 @@ def money(figures: Figures, plan: Plan | None) -> list[Spend]:
         )
         for site, model, cost in costs
     ]
+
+
+def live_rates(live: LiveSection) -> list[Ranges]:
+    found = []
+    for source, title in JUDGED_BY.items():
+        rows = [
+            Range(
+                name=entry["config"],
+                low=rate["low"],
+                mark=rate["accuracy"],
+                high=rate["high"],
+                kind="reference",
+                text=percent(rate["accuracy"]),
+                hint=f"{amount(rate['passed'])} of {rate['cases']:,}, at {dollars(rate['cost_usd'])}",
+            )
+            for entry in live.entries
+            if (rate := entry[source])
+        ]
+        if rows:
+            axis = linear([1, *(row.low for row in rows)], lambda value: f"{value:.0%}", steps=4)
+            found.append(Ranges(title=title, axis=axis, rows=rows))
+    return found

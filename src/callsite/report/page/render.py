@@ -16,11 +16,42 @@ from callsite.report import recommendation, tables
 from callsite.report.document import filled
 from callsite.report.figures import Figures
 from callsite.report.findings import Finding
+from callsite.report.live.section import LiveSection
 from callsite.report.page import charts
 from callsite.report.page.answers import browse
 
 
-def render_page(figures: Figures, plan: Plan | None, no_plan: str, findings: list[Finding]) -> str:
+def render_page(
+    figures: Figures, plan: Plan | None, no_plan: str, findings: list[Finding], live: LiveSection
+) -> str:
+    script = _read("cases.js")
+    return (
+        _environment()
+        .get_template("report.html")
+        .render(
+            figures=figures,
+            plan=plan,
+            no_plan=no_plan,
+            findings=findings,
+            live=live,
+            words=recommendation,
+            tables=tables,
+            cases=browse(figures),
+            script=Markup(script),
+            script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        )
+    )
+
+
+def render_live_page(live: LiveSection) -> str:
+    return _environment().get_template("live_alone.html").render(live=live)
+
+
+def _read(name: str) -> str:
+    return (files(__package__ or __name__) / "templates" / name).read_text(encoding="utf-8")
+
+
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__ or __name__),
         autoescape=True,
@@ -37,22 +68,8 @@ def render_page(figures: Figures, plan: Plan | None, no_plan: str, findings: lis
         "name": _name,
     }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    folder = files(__package__ or __name__) / "templates"
-    script = (folder / "cases.js").read_text(encoding="utf-8")
-    return environment.get_template("report.html").render(
-        figures=figures,
-        plan=plan,
-        no_plan=no_plan,
-        findings=findings,
-        words=recommendation,
-        tables=tables,
-        charts=charts,
-        filled=filled,
-        cases=browse(figures),
-        style=Markup((folder / "report.css").read_text(encoding="utf-8")),
-        script=Markup(script),
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-    )
+    environment.globals |= {"charts": charts, "filled": filled, "style": Markup(_read("report.css"))}
+    return environment
 
 
 def _visible(value: Any) -> Any:

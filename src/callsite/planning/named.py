@@ -1,0 +1,32 @@
+"""The routings that live checks know by name."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from callsite.core.live import ALL_HOSTED, GEN_HOSTED, GENERATIVE_SITES
+from callsite.planning.evidence import Candidate, Evidence
+
+
+def named_routes(
+    name: str, sites: Iterable[str], evidence: Evidence, hosted: str | None, local: str | None = None
+) -> dict[str, str | None]:
+    """None where there is no model to give a site. `local` serves those where no local one has results."""
+
+    def model(site: str) -> str | None:
+        if name == ALL_HOSTED or (name == GEN_HOSTED and site in GENERATIVE_SITES):
+            return hosted
+        candidates = evidence.sites[site].candidates.values() if site in evidence.sites else ()
+        able = [each for each in candidates if each.model.local and not each.gap]
+        return max(able, key=_merit).name if able else local
+
+    return {site: model(site) for site in sites}
+
+
+def accuracy_of(candidate: Candidate) -> float:
+    return float(np.nanmean(candidate.tally.passed))
+
+
+def _merit(candidate: Candidate) -> tuple[float, float]:
+    over = candidate.safety.over_actuation if candidate.safety else None
+    return round(accuracy_of(candidate), 9), -(over or 0.0)
