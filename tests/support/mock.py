@@ -47,6 +47,8 @@ def out_of_credit():
 class MockServer:
     """`reply` takes a Call, may be async, and returns a JSON body or an aiohttp response."""
 
+    method = "POST"
+
     def __init__(self, reply=None):
         self.reply = reply or (lambda call: chat())
         self.calls = []
@@ -70,7 +72,7 @@ class MockServer:
 
     async def _start(self):
         app = web.Application(client_max_size=2**26)
-        app.router.add_post("/{path:.*}", self._handle)
+        app.router.add_route(self.method, "/{path:.*}", self._handle)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.01)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()

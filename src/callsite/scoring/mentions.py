@@ -36,7 +36,7 @@ _MARKUP = [
 _IPV6 = re.compile(r"(?<![\w:])[0-9a-f]{0,4}(?::[0-9a-f]{0,4}){2,7}(?![\w:])")
 _ADDRESS = re.compile(r"\d+(\.\d+){3}|[0-9a-f]*(:[0-9a-f]*){2,}")
 _NUMBERED = re.compile(r"([^\W\d_]+) (\d+)")
-_PIECE = re.compile(r"[^\W\d_]+")
+_NUMBER = re.compile(r"[\d,]+")
 _JOINED_BEFORE = re.compile(rf"{_LETTER}[-_.]?\Z")
 _JOINED_AFTER = re.compile(rf"(?!-(?:based|owned|hosted|made)\b)[-_.]?{_LETTER}|[+#]")
 _DIGITS_BEFORE = re.compile(rf"(?:\d:|{_LETTER}/|::)\Z")
@@ -87,8 +87,27 @@ def mentioned(text: str, names: Iterable[str]) -> set[str]:
     return {name for name in names if any(_occurrences(text, plain_name(name)))}
 
 
+@lru_cache(maxsize=8192)
+def host_of(name: str) -> str | None:
+    """The address in "10.0.0.1/24". None for all else, such as a network, which needs its length."""
+    address, slash, _ = name.partition("/")
+    try:
+        host = ipaddress.ip_interface(name) if slash and _ADDRESS.fullmatch(address) else None
+    except ValueError:
+        return None
+    if host is None or (host.ip == host.network.network_address and host.network.num_addresses > 1):
+        return None
+    return address
+
+
 def _occurrences(text: str, name: str) -> Iterator[Mention]:
-    if not name or not all(piece in text for piece in _PIECE.findall(name)):
+    if host := host_of(name):
+        for bare in _occurrences(text, host):
+            if not re.match(r"/\d", text[bare.end : bare.end + 2]):
+                yield bare._replace(name=name)
+    # Most names are absent, and this spares compiling a pattern for each of them.
+    pieces = [name[-3:].strip(",")] if _NUMBER.fullmatch(name) else name.split()
+    if not name or not all(piece in text for piece in pieces):
         return
     for match in _pattern(name).finditer(text):
         if _is_whole(text, match.start(), match.end(), name):
@@ -99,7 +118,7 @@ def _occurrences(text: str, name: str) -> Iterator[Mention]:
 
 @lru_cache(maxsize=8192)
 def _pattern(name: str) -> re.Pattern[str]:
-    if re.fullmatch(r"[\d,]+", name):
+    if _NUMBER.fullmatch(name):
         return re.compile(re.sub(r"(?<=\d),?(?=(\d{3},?)+$)", ",?", name))
     gap = "[ _-]?" if _NUMBERED.fullmatch(name) else r"(?: ?\n ?| +|[_-])"
     return re.compile(gap.join(map(re.escape, name.split())))
