@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-real lint system-packages constraints
+.PHONY: demo test test-real test-netbox lint system-packages constraints
 
 demo: $(VENV)/.product
 	$(BIN)/callsite demo
@@ -14,6 +14,10 @@ test: $(VENV)/.dev
 # Each test installs the server that it needs under .servers/, once, and starts it on loopback.
 test-real: $(VENV)/.dev system-packages
 	$(BIN)/pytest -m real --quiet --durations 10
+
+# Compares the netbox pack's bundled inventory with a real NetBox. The first run takes ten minutes more.
+test-netbox: $(VENV)/.dev system-packages
+	$(BIN)/pytest -m netbox --quiet tests/packs/netbox
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

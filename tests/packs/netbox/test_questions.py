@@ -46,7 +46,9 @@ def test_init_run_and_report_pass_a_correct_trajectory_for_every_question(tmp_pa
     config = tmp_path / "callsite.toml"
     server = serve(engineer(QUESTIONS.values()))
     model = f'[models.m]\nmodel = "openai:m"\nbase_url = "{server.url}"\n'
-    config.write_text(f'reference = "m"\n{model}[packs.netbox]{config.read_text().split("[packs.netbox]")[1]}')
+    config.write_text(
+        f'reference = "m"\n{model}[packs.netbox]{config.read_text().split("[packs.netbox]")[1]}'
+    )
     assert callsite(tmp_path, "run").returncode == 0
     (cell,) = json.loads(callsite(tmp_path, "report", "--format", "json").stdout)["cells"]
     assert (cell["cases"], cell["passed"], cell["score"]) == (75, 75, 1)

@@ -75,7 +75,9 @@ def load(server, rows):
         "prefix status tenant_id vlan_id",
         lambda row: {"scope_type": "dcim.site", "scope_id": row["site_id"]},
     )
-    primaries = [{"id": row["id"], "primary_ip4": addresses[row["primary_ip4"]]} for row in rows["dcim.device"]]
+    primaries = [
+        {"id": row["id"], "primary_ip4": addresses[row["primary_ip4"]]} for row in rows["dcim.device"]
+    ]
     server.send("PATCH", "dcim/devices", primaries)
 
 
@@ -113,7 +115,9 @@ async def test_every_call_that_a_question_needs(real, question):
     assert seen
 
 
-@pytest.mark.parametrize(("kind", "name"), [(k, n) for k in TYPES for n in TYPES[k].valid_filters if n != "q"])
+@pytest.mark.parametrize(
+    ("kind", "name"), [(k, n) for k in TYPES for n in TYPES[k].valid_filters if n != "q"]
+)
 async def test_every_filter(real, kind, name):
     held = list(INVENTORY.index(kind, name))
     for value in held[0], str(held[-1]).upper(), held[1:4] or held:

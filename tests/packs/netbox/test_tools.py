@@ -31,7 +31,10 @@ async def test_a_page_has_a_largest_size(limit, rows):
 @pytest.mark.parametrize(
     ("object_type", "filters", "count"),
     [
-        *[("dcim.site", {"tenant": t}, 14) for t in ("Halvard Freight", "halvard-freight", "HALVARD freight")],
+        *[
+            ("dcim.site", {"tenant": t}, 14)
+            for t in ("Halvard Freight", "halvard-freight", "HALVARD freight")
+        ],
         ("dcim.site", {"tenant_id": "1"}, 14),
         ("dcim.site", {"tenant": "Halvard"}, 0),
         ("dcim.site", {"tenant": "Halvard Freight", "tenant_id": 2}, 0),
