@@ -42,7 +42,7 @@ def command(
     ] = False,
     retry: Annotated[
         bool,
-        typer.Option("--retry", help="Call again where the outcome was overflow, unsupported or protocol."),
+        typer.Option("--retry", help="Call again where a call was refused, hit a limit, or was not judged."),
     ] = False,
 ) -> None:
     """Call the models for each trial that is missing."""

@@ -88,6 +88,7 @@ class ModelSection(Section):
     params: JsonTable = {}  # noqa: RUF012 - pydantic copies defaults
     timeout: Annotated[float, Field(gt=0)] = Model.timeout
     retries: Annotated[int, Field(ge=0, le=20)] = Model.retries
+    judge_only: bool = False
 
     @field_validator("model")
     @classmethod
@@ -159,6 +160,19 @@ class SiteSection(VariantSection):
     scorer: str | None = None
     calls_per_day: Annotated[float, Field(ge=0)] | None = None
     variants: dict[Name, VariantSection] = {}  # noqa: RUF012
+    tools: Annotated[list[str], BeforeValidator(_as_list)] | None = None
+    max_steps: Count | None = None
+    max_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    data_version: str | None = None
+    judge: str | None = None
+    rubric: str | None = None
+    rubric_file: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_rubric(self) -> Self:
+        if self.rubric is not None and self.rubric_file is not None:
+            raise ValueError("it has both rubric and rubric_file. Keep one.")
+        return self
 
 
 class PackSection(Section):

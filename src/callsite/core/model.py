@@ -36,6 +36,7 @@ class Model:
     params: Mapping[str, Any] = field(default_factory=dict)
     timeout: float = 600.0
     retries: int = 4
+    judge_only: bool = False
 
     @property
     def provider(self) -> str:

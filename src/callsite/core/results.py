@@ -55,6 +55,19 @@ def candidate_name(model: str, variant: str | None) -> str:
     return model if variant is None else f"{model}+{variant}"
 
 
+@dataclass(frozen=True, kw_only=True)
+class Judging:
+    """A site's judge. Its cost is the study's, and no part of any candidate's."""
+
+    model: str
+    decides: bool
+    """Whether its verdict is the score, rather than further figures beside another scorer's."""
+    calls: int
+    cost_usd: float | None
+    unjudged: int
+    """The answers that have no verdict."""
+
+
 @dataclass(kw_only=True)
 class SiteResults:
     name: str
@@ -69,6 +82,7 @@ class SiteResults:
     """What the scorer says a reader must know before trusting its scores."""
     fingerprint: str = ""
     """Changes when a prompt, a case, a key or the scorer does."""
+    judging: Judging | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

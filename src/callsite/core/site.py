@@ -51,6 +51,9 @@ class Site(Variant):
     """The most time for one trajectory: the model's and the tools', without queues and rate limits."""
     data_version: str | None = None
     """Names the state of what the tools read. Stored trajectories are reused while it stays the same."""
+    judge: str | None = None
+    """The name of a model that grades each answer's completeness and correctness."""
+    rubric: str | None = None
 
     def with_variant(self, name: str | None) -> "Site":
         if name is None:

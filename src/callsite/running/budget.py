@@ -13,23 +13,26 @@ from callsite.study.study import Asking
 class Budget:
     """A call is sent only if the most that it may cost still fits beside the calls in flight."""
 
-    def __init__(self, cap: float, workloads: Sequence[Workload]) -> None:
+    def __init__(self, cap: float) -> None:
+        self.cap = cap
+        self._spent = 0.0
+        self._held: list[float] = []
+        self._in_flight: Counter[tuple[str, Asking]] = Counter()
+        self._dearest: dict[tuple[str, Asking], float] = {}
+        self._settled = asyncio.Event()
+
+    def admit(self, workloads: Sequence[Workload]) -> None:
         for workload in workloads:
             if workload.jobs and workload.model.tariff.source is None:
                 raise CallsiteError(
                     f'--budget cannot be kept: the price of "{workload.name}" is unknown. Give it one, as in '
                     "price = { input = 0.0, output = 0.0 }, or leave it out with -m."
                 )
-        self.cap = cap
-        self._spent = 0.0
-        self._held: list[float] = []
-        self._in_flight: Counter[tuple[str, Asking]] = Counter()
-        self._dearest = {
+        self._dearest |= {
             (workload.name, asking): cost
             for workload in workloads
             for asking, cost in workload.dearest_calls().items()
         }
-        self._settled = asyncio.Event()
 
     async def hold(self, workload: Workload, job: Job, request: Request) -> float | None:
         """Sets money aside for a call, waiting for others to settle if need be. None when it cannot fit."""

@@ -5,8 +5,10 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from typing import NamedTuple
 
+from callsite.running.judging import expected_workloads, judge_workloads, warn_of_bias
 from callsite.running.schedule import Job, RunOptions, schedule
 from callsite.running.summary import RunSummary
 from callsite.store.database import Database
@@ -24,16 +26,19 @@ def estimate_run(study: Study, options: RunOptions) -> list[Estimate]:
     """The calls that a run would make. It makes none, and writes nothing."""
     with contextlib.closing(Database(study.folder, create=False)) as database:
         workloads = schedule(study, database, options)
-    estimates = []
+        workloads += [*expected_workloads(study, database, options, workloads)]
+        workloads += [] if options.force else judge_workloads(study, database, options)
+    estimates: dict[tuple[str, str], Estimate] = {}
     for workload in workloads:
         by_site: dict[str, list[Job]] = defaultdict(list)
         for job in workload.jobs:
             by_site[job.site].append(job)
-        estimates += [
-            Estimate(workload.name, site, len(jobs), workload.estimate(jobs))
-            for site, jobs in by_site.items()
-        ]
-    return estimates
+        for site, jobs in by_site.items():
+            so_far = estimates.get((workload.name, site), Estimate(workload.name, site, 0, 0.0))
+            cost = workload.estimate(jobs)
+            cost = None if cost is None or so_far.cost_usd is None else cost + so_far.cost_usd
+            estimates[workload.name, site] = so_far._replace(calls=so_far.calls + len(jobs), cost_usd=cost)
+    return list(estimates.values())
 
 
 def run_study(
@@ -42,15 +47,20 @@ def run_study(
     from callsite.running.runner import Runner
 
     with contextlib.closing(Database(study.folder, create=True)) as database, database.only_run():
-        for model in study.models.values():
+        for model in study.judges.values():
             model.keys(database, remember=True)
-        runner = Runner(schedule(study, database, options), database, options.budget, on_progress)
+        workloads = schedule(study, database, options)
+        runner = Runner(workloads, database, options.budget, on_progress)
+        if runner.budget:  # So that a judge with no price is met before anything is spent.
+            runner.budget.admit([*expected_workloads(study, database, options, workloads)])
+        warn_of_bias(study, database, options)
+        judging = partial(judge_workloads, study, database, options)
         on_progress(runner.summary)
         # The loop gets a thread of its own, so that this works inside a notebook's loop, and so that
         # Ctrl-C lands here rather than in the middle of storing an answer.
         loop = asyncio.new_event_loop()
         with contextlib.closing(loop), ThreadPoolExecutor(1) as thread:
-            work = thread.submit(loop.run_until_complete, runner.run())
+            work = thread.submit(loop.run_until_complete, runner.run(judging))
             while not work.done():
                 try:
                     wait([work], timeout=0.5)

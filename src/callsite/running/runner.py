@@ -25,19 +25,32 @@ class Runner:
         budget: float | None,
         on_progress: Callable[[RunSummary], None],
     ) -> None:
-        self.summary = RunSummary(
-            planned=sum(len(each.jobs) for each in workloads), reused=sum(each.reused for each in workloads)
-        )
-        if any(job.asking.has_steps for workload in workloads for job in workload.jobs):
-            self.summary.unit = "trial"
+        self.summary = RunSummary()
         self.database = database
-        self.budget = None if budget is None else Budget(budget, workloads)
+        self.budget = None if budget is None else Budget(budget)
         self.on_progress = on_progress
-        self._workloads = [workload for workload in workloads if workload.jobs]
         self._shifts: list[Shift] = []
         self._work: asyncio.Future[list[None]] | None = None
+        self._halted = False
+        self._admit(workloads)
 
-    async def run(self) -> None:
+    def _admit(self, workloads: Sequence[Workload]) -> None:
+        if self.budget:
+            self.budget.admit(workloads)
+        self.summary.planned += sum(len(each.jobs) for each in workloads)
+        self.summary.reused += sum(each.reused for each in workloads)
+        if any(job.asking.has_steps for workload in workloads for job in workload.jobs):
+            self.summary.unit = "trial"
+        self._workloads = [workload for workload in workloads if workload.jobs]
+
+    async def run(self, then: Callable[[], Sequence[Workload]] = list) -> None:
+        """`then` gives the calls that depend on the answers, which share the budget and the summary."""
+        await self._round()
+        if not self._halted:
+            self._admit(then())
+            await self._round()
+
+    async def _round(self) -> None:
         async with Clients(workload.model.model for workload in self._workloads) as clients:
             machines: dict[Hashable, list[Shift]] = {}
             for workload in self._workloads:
@@ -62,6 +75,7 @@ class Runner:
         self.halt()
 
     def halt(self) -> None:
+        self._halted = True
         for shift in self._shifts:
             shift.halt()
 

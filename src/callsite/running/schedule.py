@@ -117,11 +117,11 @@ def schedule(study: Study, database: Database, options: RunOptions) -> list[Work
         _workload(
             model, database, {a: order for a, order in orders.items() if a.variant in variants}, options
         )
-        for model, variants in _chosen_models(study, options.models).items()
+        for model, variants in chosen_models(study, options.models).items()
     ]
 
 
-def _chosen_models(study: Study, names: Sequence[str]) -> dict[StudyModel, set[str | None]]:
+def chosen_models(study: Study, names: Sequence[str]) -> dict[StudyModel, set[str | None]]:
     """`small` is that model with every variant, and `small+short` with that one alone."""
     variants = {name for entry in study.sites.values() for name in entry.site.variants}
     chosen: dict[StudyModel, set[str | None]] = {}
@@ -129,6 +129,8 @@ def _chosen_models(study: Study, names: Sequence[str]) -> dict[StudyModel, set[s
         base, plus, variant = name.partition("+")
         found = [study.models[base]] if base in study.models else []
         found = found or [model for model in study.models.values() if model.model.model == base]
+        if not found and base in study.judges:
+            raise CallsiteError(f'-m or EVAL_MODELS: "{base}" only judges. To run it, remove its judge_only.')
         if not found:
             hint = (
                 f'To try it, add [models.NAME] with model = "{base}".'

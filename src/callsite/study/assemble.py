@@ -12,6 +12,7 @@ from callsite.config.schema import Config, SiteSection, VariantSection
 from callsite.core.errors import CallsiteError, suggest
 from callsite.core.score import Grade, Scorer
 from callsite.core.site import Site, Variant
+from callsite.scoring import judge
 from callsite.scoring.registry import BUILT_IN
 from callsite.study.imported import imported_sites, with_runnable_cases
 from callsite.study.packs import load_pack
@@ -33,10 +34,11 @@ def assemble_sites(config: Config, path: Path) -> list[Site]:
 def find_scorer(scorer: str | Grade | Scorer, folder: Path, where: str) -> Scorer:
     found: Any = scorer
     if isinstance(scorer, str):
-        if scorer in BUILT_IN:
-            return BUILT_IN[scorer]
+        named = {**BUILT_IN, judge.SCORER.name: judge.SCORER}
+        if scorer in named:
+            return named[scorer]
         if not is_reference(scorer):
-            hint = f'{suggest(scorer, BUILT_IN)} Your own is named like "my_module:my_scorer".'
+            hint = f'{suggest(scorer, named)} Your own is named like "my_module:my_scorer".'
             raise CallsiteError(f'{where}: "{scorer}" is not a scorer. {hint}')
         found = load_object(scorer, folder, where)
     if isinstance(found, Scorer):
@@ -67,7 +69,7 @@ def _pack_sites(config: Config, path: Path) -> dict[str, Site]:
 
 def _site(name: str, section: SiteSection, known: dict[str, Site], folder: Path, where: str) -> Site:
     base = known.get(name)
-    fields = _wording(section, folder, where)
+    fields = _wording(section, folder, where) | _agency(section, folder, where)
     if base is None and (section.cases is None or section.scorer is None):
         missing = "cases" if section.cases is None else "scorer"
         example = {"cases": '"cases/intent.csv"', "scorer": '"label"'}[missing]
@@ -99,6 +101,24 @@ def _wording(section: VariantSection, folder: Path, where: str) -> dict[str, Any
             raise CallsiteError(f'{where}.postprocess: name a function of (answer, case), as "module:name".')
         fields["postprocess"] = function
     return fields
+
+
+def _agency(section: SiteSection, folder: Path, where: str) -> dict[str, Any]:
+    """The fields for tools and for the judge."""
+    plain = {"max_steps", "max_seconds", "data_version", "judge", "rubric"}
+    fields = section.model_dump(include=plain, exclude_none=True)
+    if file := section.rubric_file:
+        fields["rubric"] = read_text(folder / Path(file).expanduser(), file, keep_fence=True)
+    if section.tools is not None:
+        found = [_code(reference, folder, f"{where}.tools") for reference in section.tools]
+        fields["tools"] = [t for each in found for t in (each if isinstance(each, list | tuple) else [each])]
+    return fields
+
+
+def _code(reference: str, folder: Path, where: str) -> Any:
+    if not is_reference(reference):
+        raise CallsiteError(f'{where}: "{reference}" must name your code, as in "my_module:my_function".')
+    return load_object(reference, folder, where)
 
 
 def _prompt(reference: str, folder: Path, where: str) -> str | Callable[..., Any]:

@@ -21,6 +21,7 @@ from callsite.store.database import Database, StoreError
 from callsite.store.scores import ScoreKey, drop_scores, save_scores, scores_of
 from callsite.store.trials import TrialRow, read_replies, trials_of
 from callsite.study.imported import add_imported, imported_replies
+from callsite.study.judging import Panel, bias, lack, panels
 from callsite.study.keys import case_key, digest, rules_key, scorer_key, source_key
 from callsite.study.study import Asking, Study, StudySite
 
@@ -89,11 +90,23 @@ def collect(study: Study) -> Results:
                 price_source=model.tariff.source,
                 fingerprint=keys[0].hex(),
             )
+        for name, panel in panels(study, database).items():
+            _judge(study, panel, sites[name])
         results = Results(
             reference=study.reference, models=models, sites=sites, replies=partial(_replies, study.folder)
         )
         add_imported(results, [entry.site for entry in study.sites.values()], database, find_clusters)
     return results
+
+
+def _judge(study: Study, panel: Panel, site: SiteResults) -> None:
+    ways = {asking.variant: asking.site for asking in panel.entry.askings}
+    cells = site.cells.values()
+    lacking = [cause for cell in cells for cause in panel.apply(ways[cell.variant], cell.observations)]
+    site.judging = panel.summary(lacking, partial(trial_cost, panel.model.tariff))
+    warning = bias(study, panel, dict.fromkeys(cell.model for cell in cells))
+    site.caveats = [*site.caveats, *filter(None, [warning]), *lack(site.judging, lacking)]
+    site.fingerprint = digest(site.fingerprint, panel.keys[0].hex(), panel.entry.site.rubric).hex()
 
 
 def trial_cost(tariff: Tariff, row: TrialRow | Reply) -> float | None:

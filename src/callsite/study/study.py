@@ -11,7 +11,7 @@ from callsite.config.schema import ModelSection, check_name
 from callsite.config.toml import validate
 from callsite.core.case import Case
 from callsite.core.chat import Request
-from callsite.core.errors import CallsiteError
+from callsite.core.errors import CallsiteError, suggest
 from callsite.core.model import Model
 from callsite.core.score import Scorer
 from callsite.core.site import Site
@@ -19,7 +19,7 @@ from callsite.core.tool import Tool
 from callsite.providers.embedded.weights import fingerprint, is_path
 from callsite.providers.pricing import Tariff
 from callsite.providers.registry import check_provider
-from callsite.scoring import label
+from callsite.scoring import judge, label
 from callsite.store.database import Database
 from callsite.store.weights import recall_weights, remember_weights
 from callsite.study.assemble import find_scorer
@@ -112,7 +112,14 @@ class Study:
         _check_names("model", [model.name for model in models])
         self.folder = folder
         self.sites = {site.name: _checked_site(site, folder) for site in sites}
-        self.models = {model.name: StudyModel(model, folder) for model in models}
+        self.judges = {model.name: StudyModel(model, folder) for model in models}
+        """Every model, since any may judge. `models` holds those that compete."""
+        self.models = {name: each for name, each in self.judges.items() if not each.model.judge_only}
+        for entry in self.sites.values():
+            _check_judge(entry, self.judges)
+        if reference in self.judges.keys() - self.models.keys():
+            raise CallsiteError(f'The reference, "{reference}", must be run. Remove its judge_only.')
+        models = [model for model in models if not model.judge_only]
         named = [model.name for model in models if reference in (model.model, None)]
         self.reference = named[0] if len(named) == 1 and reference not in self.models else reference
 
@@ -125,6 +132,16 @@ def _check_names(kind: str, names: list[str]) -> None:
             raise CallsiteError(f"{kind} {error}") from None
         if names.count(name) > 1:
             raise CallsiteError(f'Two {kind}s are named "{name}". Rename one.')
+
+
+def _check_judge(entry: StudySite, models: Mapping[str, StudyModel]) -> None:
+    site = entry.site
+    if site.judge is None and (entry.scorer is judge.SCORER or site.rubric is not None):
+        raise CallsiteError(f'site "{site.name}" needs a judge. Name one of the models, as in judge = "big".')
+    if site.judge is not None and site.judge not in models:
+        raise CallsiteError(
+            f'site "{site.name}": its judge, "{site.judge}", is not a model. {suggest(site.judge, models)}'
+        )
 
 
 def _checked_site(site: Site, folder: Path) -> StudySite:

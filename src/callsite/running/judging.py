@@ -1,0 +1,68 @@
+"""The calls that a run owes to its sites' judges."""
+
+import logging
+from collections.abc import Iterable, Sequence
+
+from callsite.core.chat import Outcome
+from callsite.core.score import Answer
+from callsite.running.schedule import Job, RunOptions, Workload, chosen_models, sample_order
+from callsite.store.database import Database
+from callsite.store.trials import read_replies, trials_of
+from callsite.study.judging import Panel, Question, bias, panels
+from callsite.study.study import Study
+
+log = logging.getLogger(__name__)
+
+_ANSWER_GUESS = "word " * 150
+
+
+def warn_of_bias(study: Study, database: Database, options: RunOptions) -> None:
+    contestants = [model.model.name for model in chosen_models(study, options.models)]
+    for name, panel in panels(study, database, options.sites).items():
+        if warning := bias(study, panel, contestants):
+            log.warning("At %s, %s", name, warning)
+
+
+def judge_workloads(study: Study, database: Database, options: RunOptions) -> list[Workload]:
+    """For the stored answers that the run's options select."""
+    workloads: dict[str, Workload] = {}
+    for panel in panels(study, database, options.sites).values():
+        _hear(panel, study, database, options)
+        workload = workloads.setdefault(panel.model.model.name, Workload(panel.model, panel.keys[0]))
+        taken = {job.key for job in workload.jobs}
+        owed = [each for key, each in panel.questions.items() if key not in taken and _is_owed(each, options)]
+        asking = panel.asking(each.messages for each in owed)
+        workload.jobs += [Job(asking, index, 0, not each.failed) for index, each in enumerate(owed)]
+        workload.reused += len(panel.questions) - len(owed)
+        workload.past[asking] = [row for _, row, failed in panel.questions.values() if row and not failed]
+    return list(workloads.values())
+
+
+def expected_workloads(
+    study: Study, database: Database, options: RunOptions, planned: Sequence[Workload]
+) -> Iterable[Workload]:
+    """For the answers that are still to come, taking each to be new and a paragraph long."""
+    for name, panel in panels(study, database, options.sites).items():
+        cases = panel.entry.site.cases
+        coming = [job for workload in planned for job in workload.jobs if job.site == name]
+        asking = panel.asking(panel.question(cases[job.case], Answer(_ANSWER_GUESS)) for job in coming)
+        yield Workload(panel.model, panel.keys[0], [Job(asking, n, 0, False) for n in range(len(coming))])
+
+
+def _hear(panel: Panel, study: Study, database: Database, options: RunOptions) -> None:
+    cases = panel.entry.site.cases
+    sample = sample_order(cases)[: options.limit]
+    for model, variants in chosen_models(study, options.models).items():
+        trials: dict[bytes, list[int]] = {}
+        for row in trials_of(database, model.keys(database)):
+            trials.setdefault(row.request, []).append(row.id)
+        for asking in panel.entry.askings:
+            for index in sample if asking.variant in variants else ():
+                for reply in read_replies(database, trials.get(asking.keys[index], ())).values():
+                    panel.score(asking.site, cases[index], reply)
+
+
+def _is_owed(question: Question, options: RunOptions) -> bool:
+    if question.row is None or question.row.outcome is Outcome.UNAVAILABLE:
+        return True
+    return options.force or (options.retry and question.failed)

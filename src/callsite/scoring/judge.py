@@ -1,0 +1,113 @@
+"""The `judge` scorer: what a judge is asked, and what its reply means. A run makes the calls."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from callsite.core.case import Case, content_text
+from callsite.core.chat import Json, Message, Outcome, Reply
+from callsite.core.score import Answer, Score, Scorer
+from callsite.core.text import as_text, shorten
+from callsite.scoring.extract import extract_json
+
+GRADES = ("completeness", "correctness")
+TOP = 4
+NOTHING = dict.fromkeys(GRADES, 0.0)
+NOT_ASKED = Score(passed=None, reason="the judge has not been asked yet. Run `callsite run`")
+SCHEMA: Json = {
+    "type": "object",
+    "properties": {
+        "reason": {"type": "string", "maxLength": 300},
+        **{name: {"type": "integer", "enum": list(range(TOP + 1))} for name in GRADES},
+    },
+    "required": ["reason", *GRADES],
+    "additionalProperties": False,
+}
+
+# A server reads "<|im_end|>" or "[INST]" as the end of a turn, even inside a JSON string.
+_TURN_MARK = re.compile(r"<(?=[^\s\d=])|\[(?=/?[A-Z_]+\])")
+
+
+def reference_of(case: Case) -> Any:
+    reference = case.vars.get("reference")
+    return case.expected if reference in (None, "") else reference
+
+
+def judge_messages(rubric: str | None, asked: Sequence[Message], case: Case, answer: Answer) -> list[Message]:
+    """Nothing in them says which model or variant answered, so like answers share one verdict."""
+    turns = [
+        (turn["role"], content_text(turn.get("content")))
+        for turn in asked
+        if turn["role"] not in ("system", "developer")
+    ]
+    material = {
+        "question": turns[0][1] if len(turns) == 1 else "\n".join(f"{role}: {text}" for role, text in turns),
+        "reference": reference_of(case),
+        "answer": said(answer),
+    }
+    sealed = _TURN_MARK.sub(lambda mark: f"\\u{ord(mark[0]):04x}", as_text(material))
+    system = _text("judge_prompt.txt").replace("{{rubric}}", rubric or _text("judge_rubric.txt"))
+    return [{"role": "system", "content": system}, {"role": "user", "content": sealed}]
+
+
+def said(answer: Answer) -> str:
+    return "\n".join([answer, *(f"{call.name}({call.arguments})" for call in answer.tool_calls)]).strip()
+
+
+def read_verdict(reply: Reply, answer: str) -> Score:
+    """Unscored, unless the judge gave both grades in words of its own."""
+    if reply.outcome is not Outcome.ANSWERED:
+        return _failed(f"its call ended as {reply.outcome}. {reply.error or ''}")
+    try:
+        verdict = extract_json(reply.text)
+        grades = {name: _grade(verdict[name]) for name in GRADES}
+    except (ValueError, LookupError, TypeError):
+        return _failed(f"it gave no grades from 0 to {TOP}, but {json.dumps(shorten(reply.text, 80))}")
+    if _is_quoted(reply.text, verdict, answer):
+        return _failed("its verdict may be a quotation from the answer")
+    worst = min(grades.values())
+    return Score(
+        passed=worst == 1, value=worst, reason=shorten(as_text(verdict.get("reason", "")), 400), parts=grades
+    )
+
+
+def _grade(value: Any) -> float:
+    if isinstance(value, bool) or float(value) not in range(TOP + 1):
+        raise ValueError(value)
+    return float(value) / TOP
+
+
+def _is_quoted(text: str, verdict: Json, answer: str) -> bool:
+    """Where the answer holds a verdict, the judge's must stand alone, and differ from it."""
+    if not all(name in answer for name in GRADES):
+        return False
+    bare = text.strip().removeprefix("```json").strip("` \r\n")
+    return bare[0] + bare[-1] != "{}" or verdict in _objects(answer)
+
+
+def _objects(text: str) -> list[Any]:
+    found = []
+    for candidate in re.findall(r"\{[^{}]*\}", text):
+        try:
+            found.append(extract_json(candidate))
+        except ValueError:
+            continue
+    return found
+
+
+def _failed(cause: str) -> Score:
+    return Score(
+        passed=None, reason=f"the judge failed: {cause.strip(' .')}. `callsite run --retry` asks it again"
+    )
+
+
+@cache
+def _text(name: str) -> str:
+    return (files("callsite.scoring") / name).read_text(encoding="utf-8").strip()
+
+
+SCORER = Scorer(name="judge", grade=lambda answer, case: NOT_ASKED)
+"""Marks a site as decided by its judge. The verdicts are laid over it when the results are read."""

@@ -1,0 +1,150 @@
+"""Laying a judge's stored verdicts over a site's scores, and listing those still to be asked for.
+
+A judge's call is a trial like any other, under the judge's model key. Nothing here makes one.
+"""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from callsite.core.case import Case
+from callsite.core.chat import Message, Outcome, Reply, Request
+from callsite.core.results import Judging, Observation
+from callsite.core.score import Answer, Score, Scorer
+from callsite.core.site import Site
+from callsite.core.text import count
+from callsite.scoring import judge
+from callsite.scoring.grade import grade
+from callsite.store.database import Database
+from callsite.store.trials import TrialRow, read_replies, trials_of
+from callsite.study.keys import request_key
+from callsite.study.study import Asking, Study, StudyModel, StudySite
+
+_MAX_TOKENS = 2000
+
+
+class Question(NamedTuple):
+    messages: Sequence[Message]
+    row: TrialRow | None
+    failed: bool
+
+
+class Panel:
+    """One site's judge, and every question that the answers so far put to it."""
+
+    def __init__(self, entry: StudySite, model: StudyModel, database: Database) -> None:
+        self.entry, self.model, self._database = entry, model, database
+        self.keys = model.keys(database)
+        self.questions: dict[bytes, Question] = {}
+        self._stored = {row.request: row for row in trials_of(database, self.keys) if not row.repeat}
+        self._scorer = Scorer(name="judge", grade=self._verdict)
+
+    def asking(self, questions: Iterable[Sequence[Message]]) -> Asking:
+        """The questions as a site that a run can work through."""
+        model = self.model.model
+        site = Site(
+            name=f"{self.entry.site.name} (judging)",
+            cases=[Case(id=str(number), messages=each) for number, each in enumerate(questions)],
+            scorer="judge",
+            max_tokens=None if model.thinking else _MAX_TOKENS,
+            # These hold any model to a schema. Other servers may refuse a request that has one.
+            json_schema=judge.SCHEMA if model.provider in ("embedded", "ollama") else None,
+        )
+        return Asking(site, None, {})
+
+    def question(self, case: Case, answer: Answer) -> list[Message]:
+        asked = self.entry.askings[0].request(case).messages
+        return judge.judge_messages(self.entry.site.rubric, asked, case, answer)
+
+    def score(self, site: Site, case: Case, reply: Reply) -> Score | None:
+        with contextlib.redirect_stdout(sys.stderr):
+            score = grade(self._scorer, case, reply, site.postprocess)
+        # A trial that never reached an answer is as incomplete as can be. Leaving it out would reward it.
+        return (
+            replace(score, parts=judge.NOTHING)
+            if score and score.passed is False and not score.parts
+            else score
+        )
+
+    def apply(self, site: Site, observations: Sequence[Observation]) -> list[str]:
+        """Changes their scores. Returns why each answer that has no verdict has none."""
+        replies = read_replies(self._database, {each.trial for each in observations if each.score})
+        lacking = []
+        for each in observations:
+            reply = replies.get(each.trial)
+            if not (each.score and reply and (verdict := self.score(site, site.cases[each.case], reply))):
+                continue
+            if verdict.passed is None:
+                lacking.append(verdict.reason)
+            each.score = verdict if self.entry.scorer is judge.SCORER else _beside(each.score, verdict)
+        return lacking
+
+    def summary(self, lacking: Sequence[str], cost: Callable[[TrialRow], float | None]) -> Judging:
+        rows = [
+            row for _, row, _ in self.questions.values() if row and row.outcome is not Outcome.UNAVAILABLE
+        ]
+        costs = [cost(row) for row in rows]
+        return Judging(
+            model=self.model.model.name,
+            decides=self.entry.scorer is judge.SCORER,
+            calls=len(rows),
+            cost_usd=None if None in costs else sum(cost or 0.0 for cost in costs),
+            unjudged=len(lacking),
+        )
+
+    def _verdict(self, answer: Answer, case: Case) -> Score:
+        if not judge.said(answer):
+            return Score(passed=False, reason="the answer is empty", parts=judge.NOTHING)
+        messages = self.question(case, answer)
+        key = request_key(self._request(messages))
+        row = self._stored.get(key)
+        reply = row and read_replies(self._database, [row.id]).get(row.id)
+        verdict = judge.read_verdict(reply, judge.said(answer)) if reply else judge.NOT_ASKED
+        self.questions[key] = Question(messages, row, failed=verdict.passed is None)
+        return verdict
+
+    def _request(self, messages: Sequence[Message]) -> Request:
+        asking = self.asking([messages])
+        return asking.request(asking.site.cases[0])
+
+
+def _beside(score: Score, verdict: Score) -> Score:
+    if verdict.passed is None:
+        return score
+    remark = f"judge: {verdict.reason}" if verdict.reason not in ("", score.reason) else ""
+    reason = "; ".join(filter(None, [score.reason, remark]))
+    return replace(score, reason=reason, parts={**score.parts, **verdict.parts})
+
+
+def panels(study: Study, database: Database, sites: Sequence[str] = ()) -> dict[str, Panel]:
+    return {
+        name: Panel(entry, study.judges[entry.site.judge], database)
+        for name, entry in study.sites.items()
+        if entry.site.judge is not None and (name in sites or not sites)
+    }
+
+
+def bias(study: Study, panel: Panel, contestants: Iterable[str]) -> str | None:
+    """The warning, if the judge is one of these models, under whatever name or settings."""
+    its = panel.model.model
+    same = [name for name in contestants if _plain(study.models[name]) == _plain(panel.model)]
+    if not same:
+        return None
+    alias = "" if same == [its.name] else f" (as {', '.join(same)})"
+    return (
+        f'the judge, "{its.name}", is also a contestant{alias}, and models tend to favour their own answers. '
+        "Use another model as the judge, with judge_only = true."
+    )
+
+
+def lack(summary: Judging, reasons: Sequence[str]) -> list[str]:
+    """Where the judge decides, its failures are already told as unscored cases."""
+    if summary.decides or not reasons:
+        return []
+    return [f"completeness and correctness leave out {count(len(reasons), 'answer')}: {reasons[0]}."]
+
+
+def _plain(model: StudyModel) -> str:
+    return model.model.model_id.rpartition("/")[2].lower()
