@@ -2,6 +2,7 @@ import csv
 import io
 import json
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 import yaml
@@ -159,6 +160,8 @@ FAULTS = [
     ("yaml", "- &loop [*loop]\n", "no anchor ends before *loop"),
     ("yaml", "[" * 100_000, "nested more than 100"),
     ("yaml", BOMB, "the aliases expand"),
+    ("yaml", f"expected: &a {'x' * 2**16}\nprompt: [{'*a, ' * 600}]", "expand to more than 32 MiB"),
+    ("yaml", "- [p, x]", "a list is not a case"),
 ]
 
 
@@ -173,7 +176,7 @@ def test_a_fault_is_named_with_its_place(read, suffix, content, message):
 def test_a_missing_file_a_folder_and_a_huge_file_are_named(tmp_path):
     with (tmp_path / "big.csv").open("wb") as file:
         file.truncate(decoding.MAX_BYTES + 1)
-    for name, message in ("none.csv", "no such file"), ("", "a folder"), ("big.csv", "larger than 1 GiB"):
+    for name, message in ("none.csv", "no such file"), ("", "a folder"), ("big.csv", "larger than 2 GiB"):
         with pytest.raises(CallsiteError, match=message):
             read_cases(tmp_path / name)
 
@@ -254,6 +257,15 @@ def test_big_cells_are_read_and_shared(read, suffix):
     assert first.vars["context"] is second.vars["context"]
 
 
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "yaml"])
+def test_a_large_structure_is_shared_only_with_its_equal(read, suffix):
+    tools = [[{**TOOL, "function": {"name": "f", "description": "d" * 1000, "n": n}}] for n in (1, 1, True)]
+    rows = [{"prompt": "p", "expected": "x", "tools": json.dumps(t) if suffix == "csv" else t} for t in tools]
+    first, second, third = (case.tools[0]["function"] for case in read(suffix, WRITERS[suffix](rows)))
+    assert first["description"] is second["description"]
+    assert (repr(first["n"]), repr(third["n"])) == ("1", "True")
+
+
 TEXT = st.text(st.sampled_from("ab é,;\t|\"'\n#:-=0\u2028\U0001f600"), min_size=1).filter(
     lambda t: t == t.strip()
 )
@@ -284,6 +296,46 @@ def test_a_damaged_byte_gives_an_error_or_every_row(read, data):
         except CallsiteError:
             continue
         assert len(cases) == 3
+
+
+def outcome(read, suffix, content):
+    try:
+        return [(case, case.origin) for case in read(suffix, content)]
+    except CallsiteError as error:
+        return str(error)
+
+
+@given(st.lists(TEXT, min_size=1, max_size=4), st.sampled_from(list(WRITERS)), st.integers(1, 60), st.data())
+def test_a_file_read_in_blocks_gives_the_same_cases_or_the_same_error(read, prompts, suffix, size, data):
+    text = WRITERS[suffix]([{"expected": "x", "prompt": prompt} for prompt in prompts])
+    content = text.replace("\n", data.draw(st.sampled_from(["\n", "\r\n", "\r"]))).encode()
+    place = data.draw(st.integers(20, len(content)))
+    damage = data.draw(st.sampled_from([b"", b'"', b"\n", b"{", b"]", b"\xe9", b"\0"]))
+    content = data.draw(st.sampled_from([b"", b"\xef\xbb\xbf"])) + content[:place] + damage + content[place:]
+    whole = outcome(read, suffix, content)
+    with patch.object(decoding, "BLOCK_BYTES", size):
+        assert outcome(read, suffix, content) == whole
+
+
+SIGNS = [
+    *"\"',;\t\n[]{}:#&*!|-?<> ",
+    "- ",
+    ": ",
+    "prompt",
+    "expected",
+    "messages",
+    "cases",
+    "a",
+    "1e999",
+    "<<",
+]
+
+
+@given(st.lists(st.sampled_from(SIGNS), max_size=30).map("".join), st.sampled_from(list(WRITERS)))
+def test_any_jumble_gives_cases_or_an_error_that_names_the_file(read, text, suffix):
+    for start in ("", WRITERS[suffix](ROWS)):
+        found = outcome(read, suffix, start + text)
+        assert found.startswith(f"c.{suffix}") if isinstance(found, str) else found
 
 
 def test_written_cases_read_back_the_same(read):

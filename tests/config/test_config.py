@@ -83,3 +83,20 @@ def test_a_prompt_file_is_sent_as_it_is_written(load, tmp_path):
 
 def test_a_lone_model_is_the_reference(load):
     assert load(MODEL + SITE).results().reference == "a"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a = " + "9" * 5000, "a number in it is too long"),
+        ("a = " + "[" * 5000, "nested more than 100"),
+        ("a = " + "[" * 101 + "]" * 101, "nested more than 100"),
+        ("a." * 100_000 + "a = 1", "nested more than 100"),
+        ("#" * (2**24 + 1), "larger than 16 MiB"),
+    ],
+    ids=len,
+)
+def test_a_file_beyond_the_limits_is_refused(tmp_path, text, message):
+    (tmp_path / "callsite.toml").write_text(text)
+    with pytest.raises(CallsiteError, match=message):
+        Project.load(tmp_path)

@@ -91,5 +91,5 @@ def test_no_cell_can_become_a_formula_and_each_reads_back(outputs):
     text = as_csv([{"category": "c", "output": output} for output in outputs], ["category"])
     for row in csv.DictReader(io.StringIO(text)):
         assert not row["output"].lstrip().startswith(("=", "+", "-", "@", "\uff1d"))
-    read = [from_cell(row.fields["output"]) for row in table_rows(text, "category", strip=False)]
+    read = [from_cell(row.fields["output"]) for row in table_rows([text], "category", strip=False)]
     assert read == [output and printable(output) for output in outputs]

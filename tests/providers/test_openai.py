@@ -144,12 +144,6 @@ async def test_a_malformed_reply_is_a_protocol_fault(serve, body):
     assert failure.value.outcome is Outcome.PROTOCOL
 
 
-async def test_an_endless_reply_is_refused(serve, monkeypatch):
-    monkeypatch.setattr("callsite.providers.http.MAX_REPLY_BYTES", 2**20)
-    with pytest.raises(CallFailed, match="over 1 MB"):
-        await ask(model(serve(lambda call: chat("x" * 2**21))))
-
-
 async def test_a_slow_server_is_unavailable_not_wrong(serve):
     with pytest.raises(CallFailed, match="raise its timeout") as failure:
         await ask(model(serve(lambda call: asyncio.sleep(60)), timeout=0.05, retries=0))

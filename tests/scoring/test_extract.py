@@ -79,6 +79,45 @@ def test_code_is_found(wrapping, newline):
     assert extract_code(wrapping.format(CODE).replace("\n", newline)) == CODE
 
 
+BITS = [
+    "```",
+    "~~~",
+    "python",
+    "json",
+    "\n",
+    "\r\n",
+    "  ",
+    "def f():",
+    "x",
+    "1",
+    "\0",
+    "\ud800",
+    *'[]{}",:\\',
+]
+JUMBLES = st.lists(st.sampled_from(BITS), max_size=25).map("".join)
+
+
+@given(JUMBLES)
+def test_any_jumble_gives_standard_json_or_a_reason(text):
+    try:
+        value = extract_json(text)
+    except ValueError as error:
+        value = str(error)
+        assert value.startswith(("it is empty", "it holds no JSON", "its JSON is not valid"))
+    assert json.loads(json.dumps(value, allow_nan=False)) == value
+
+
+@given(JUMBLES)
+def test_extracted_code_holds_only_lines_of_the_answer(text):
+    assert all(line.strip() in text for line in extract_code(text).split("\n"))
+
+
+@given(st.text(), st.sampled_from(["{}", "Here:\n```python\n{}\n```\nDone.", "~~~\n{}"]))
+def test_code_survives_its_wrapping_whatever_its_strings_hold(string, wrapping):
+    code = f"def f():\n    return {string!r}"
+    assert extract_code(wrapping.format(code)) == code
+
+
 def test_code_split_over_blocks_is_joined():
     assert extract_code(f"```python\nimport os\n```\nThen:\n```python\n{CODE}\n```") == f"import os\n\n{CODE}"
 

@@ -1,12 +1,17 @@
 """A file's text, in whichever encoding an editor or a spreadsheet saved it."""
 
 import codecs
+import contextlib
+import io
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from callsite.core.errors import CallsiteError
 
-MAX_BYTES = 2**30
+MAX_BYTES = 2**31
+BLOCK_BYTES = 2**22
 
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _MARKS = {
@@ -38,12 +43,44 @@ def read_text(path: Path, label: str, *, keep_fence: bool = False) -> str:
     for start, what in _NOT_TEXT.items():
         if data.startswith(start):
             raise CallsiteError(f"{label}: this is {what}.")
-    text = _decode(data, label).rstrip("\x00\x1a").lstrip("\ufeff")
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    text = _one_line_end(_decode(data, label).rstrip("\x00\x1a").lstrip("\ufeff"))
     if (index := text.find("\x00")) >= 0:
         raise _error(label, text[:index], f"it holds a NUL byte, so it is not plain text. {_RESAVE}")
     return text if keep_fence else _unfenced(text)
+
+
+def read_blocks(path: Path, label: str) -> Iterator[str]:
+    """`read_text` in blocks of whole lines, so that a large file of plain UTF-8 is never all in memory."""
+    if not _is_large_and_plain(path, label):
+        yield read_text(path, label)
+        return
+    for number, block in enumerate(_raw_blocks(path, label)):
+        yield _one_line_end(block.decode("utf-8" if number else "utf-8-sig"))
+
+
+def _raw_blocks(path: Path, label: str) -> Iterator[bytes]:
+    with _opened(path, label) as file:
+        while block := file.read(BLOCK_BYTES):
+            yield block + file.readline()
+
+
+def _is_large_and_plain(path: Path, label: str) -> bool:
+    if not path.is_file() or path.stat().st_size <= BLOCK_BYTES:
+        return False
+    for number, block in enumerate(_raw_blocks(path, label)):
+        if number == 0 and block.removeprefix(codecs.BOM_UTF8).lstrip().startswith((*_NOT_TEXT, b"```")):
+            return False
+        if b"\x00" in block or block.endswith(b"\x1a"):
+            return False
+        try:
+            block.decode()
+        except UnicodeDecodeError:
+            return False
+    return True
+
+
+def _one_line_end(text: str) -> str:
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _unfenced(text: str) -> str:
@@ -53,17 +90,32 @@ def _unfenced(text: str) -> str:
     return text
 
 
-def _read_bytes(path: Path, label: str) -> bytes:
+@contextlib.contextmanager
+def _opened(path: Path, label: str) -> Iterator[BinaryIO]:
     try:
         if path.is_dir():
             raise CallsiteError(f"{label}: this is a folder. Name a file in it.")
-        if path.stat().st_size > MAX_BYTES:
-            raise CallsiteError(f"{label}: it is larger than {MAX_BYTES // 2**30} GiB. Keep a sample of it.")
-        return path.read_bytes()
+        _check_size(path.stat().st_size, label)
+        with path.open("rb") as file:
+            yield file
     except FileNotFoundError:
         raise CallsiteError(f"{label}: there is no such file. Check the path.") from None
     except OSError as error:
         raise CallsiteError(f"{label}: cannot be read ({error.strerror}). Check its permissions.") from None
+
+
+def _check_size(size: int, label: str) -> None:
+    if size > MAX_BYTES:
+        raise CallsiteError(f"{label}: it is larger than {MAX_BYTES // 2**30} GiB. Keep a sample of it.")
+
+
+def _read_bytes(path: Path, label: str) -> bytes:
+    data = io.BytesIO()
+    with _opened(path, label) as file:
+        while block := file.read(BLOCK_BYTES):
+            data.write(block)
+            _check_size(data.tell(), label)  # A pipe has no size to check beforehand.
+    return data.getvalue()
 
 
 def _decode(data: bytes, label: str) -> str:

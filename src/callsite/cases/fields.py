@@ -1,5 +1,6 @@
 """From one row's fields to a case."""
 
+import marshal
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -11,11 +12,13 @@ from unicodedata import normalize
 
 from callsite.cases.conversation import read_messages, read_tools
 from callsite.cases.json_rows import parse_cell
-from callsite.cases.rows import FIELDS, MAX_DEPTH, TOO_DEEP, plain_name
+from callsite.cases.rows import FIELDS, TOO_DEEP, plain_name
 from callsite.core.case import Case
+from callsite.core.nesting import MAX_DEPTH
 from callsite.core.text import as_text, shorten
 
 _SHARED_FROM = 200
+_SHARED_STRUCTURE_FROM = 1000
 _MEANT_AS_JSON = re.compile(r"""\{\s*["'\u201c]|\[\s*[\[{"'\u201c]""")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -27,6 +30,7 @@ class CaseMaker:
         self._read_key = read_key
         self._cells = cells
         self._shared: dict[str, str] = {}
+        self._structures: dict[bytes, Any] = {}
         self._made_ids: dict[str, int] = {}
         self._spellings: dict[tuple[str, str], str] = {}
 
@@ -94,7 +98,7 @@ class CaseMaker:
         return made if seen == 1 else f"{made}-{seen}"
 
     def _tidy(self, value: Any, depth: int) -> Any:
-        """The value, if it can be stored and sent, with equal long texts made one object."""
+        """The value, if it can be stored and sent, with equal long texts and large fields made one object."""
         if isinstance(value, str):
             if len(value) >= _SHARED_FROM and (known := self._shared.get(value)) is not None:
                 return known
@@ -105,6 +109,14 @@ class CaseMaker:
             raise ValueError(f"{as_text(value)} is not a finite number. Write a number, or null.")
         if not isinstance(value, dict | list):
             return value
+        if depth == 1 and len(packed := marshal.dumps(value, 2)) >= _SHARED_STRUCTURE_FROM:
+            key = sha256(packed).digest()
+            if key not in self._structures:
+                self._structures[key] = self._tidy_items(value, depth)
+            return self._structures[key]
+        return self._tidy_items(value, depth)
+
+    def _tidy_items(self, value: dict[str, Any] | list[Any], depth: int) -> Any:
         if depth >= MAX_DEPTH:
             raise ValueError(TOO_DEEP)
         if isinstance(value, list):

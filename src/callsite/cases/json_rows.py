@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from callsite.cases.rows import TOO_DEEP, Row, RowError, unwrap
@@ -38,18 +38,19 @@ def parse_cell(text: str) -> Any:
         raise ValueError(f"cannot be read: {error}") from None
 
 
-def json_rows(text: str) -> Iterator[Row]:
+def json_rows(blocks: Iterable[str]) -> Iterator[Row]:
     """A list is entered by hand, rather than parsed whole, so that each item knows its line."""
-    position = counted = 0
+    cursor = _Cursor(blocks)
     line, opened, item = 1, 0, 0
-    while (position := _skip(text, position)) < len(text):
-        previous, line, counted = line, line + text.count("\n", counted, position), position
-        if text[position] == ("]" if opened else "["):
-            opened, position = (0 if opened else line), position + 1
+    while sign := cursor.next_sign():
+        previous, line = line, cursor.line
+        if sign == ("]" if opened else "["):
+            opened = 0 if opened else line
+            cursor.position += 1
             continue
         item += 1
         place = f"line {line}, item {item}" if line == previous and (opened or item > 1) else f"line {line}"
-        value, position = _decode(text, position, place)
+        value = cursor.take_value(place)
         if item == 1 and (wrapped := unwrap(place, value)) is not None:
             yield from (Row(f"item {number}", fields) for number, fields in enumerate(wrapped, 1))
         else:
@@ -60,22 +61,54 @@ def json_rows(text: str) -> Iterator[Row]:
         )
 
 
-def _skip(text: str, position: int) -> int:
-    gap = _GAP.match(text, position)
-    return gap.end() if gap else position
+class _Cursor:
+    """A place in text that comes in blocks of whole lines."""
 
+    def __init__(self, blocks: Iterable[str]) -> None:
+        self._blocks = iter(blocks)
+        self._text = ""
+        self._counted = self.position = 0
+        self.line = 1
 
-def _decode(text: str, position: int, place: str) -> tuple[Any, int]:
-    try:
-        return _DECODER.raw_decode(text, position)
-    except json.JSONDecodeError as error:
-        where = f"line {error.lineno}, column {error.colno}"
-        cause = f"this is not valid JSON ({_cause(error)} at {where}). Check its quotes, commas and brackets."
-    except RecursionError:
-        cause = TOO_DEEP
-    except ValueError as error:
-        cause = "a number is too long. Put it in quotes." if "digits" in str(error) else str(error)
-    raise RowError(place, cause)
+    def next_sign(self) -> str:
+        """Moves to the next character that means something, and gives it; or nothing, at the end."""
+        while True:
+            gap = _GAP.match(self._text, self.position)
+            self.position = gap.end() if gap else self.position
+            self.line += self._text.count("\n", self._counted, self.position)
+            self._counted = self.position
+            if self.position < len(self._text) or not self._read_on():
+                return self._text[self.position : self.position + 1]
+
+    def take_value(self, place: str) -> Any:
+        while True:
+            try:
+                value, self.position = _DECODER.raw_decode(self._text, self.position)
+                return value
+            except json.JSONDecodeError as error:
+                if error.pos == len(self._text) and self._read_on():
+                    continue
+                line = self.line + self._text.count("\n", self.position, error.pos)
+                cause = (
+                    f"this is not valid JSON ({_cause(error)} at line {line}, column {error.colno}). "
+                    "Check its quotes, commas and brackets."
+                )
+            except RecursionError:
+                cause = TOO_DEEP
+            except ValueError as error:
+                cause = "a number is too long. Put it in quotes." if "digits" in str(error) else str(error)
+            raise RowError(place, cause)
+
+    def _read_on(self) -> bool:
+        """Keeps the current line and what follows, and at least doubles it, so that retries stay linear."""
+        start = self._text.rfind("\n", 0, self.position) + 1
+        parts, wanted = [self._text[start:]], len(self._text) - start
+        while wanted >= 0 and (block := next(self._blocks, "")):
+            parts.append(block)
+            wanted -= len(block)
+        self._text = "".join(parts)
+        self._counted = self.position = self.position - start
+        return len(parts) > 1
 
 
 def _cause(error: json.JSONDecodeError) -> str:

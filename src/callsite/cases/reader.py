@@ -1,10 +1,11 @@
 """Reading a case file of any format."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from callsite.cases.decoding import read_text
+from callsite.cases.decoding import read_blocks
 from callsite.cases.fields import CaseMaker
 from callsite.cases.json_rows import json_rows
 from callsite.cases.rows import Row, RowError
@@ -24,12 +25,10 @@ def read_cases(
     `label` is the path as errors and `Case.origin` show it. `read_key` is applied to each `expected`.
     """
     label = label or str(path)
-    text, suffix = read_text(path, label), path.suffix.lower()
+    suffix = path.suffix.lower()
     maker = CaseMaker(read_key, cells=suffix in TABLES)
     try:
-        rows = (
-            _rows(text, suffix, label, text_keys=read_key is not None) if text and not text.isspace() else ()
-        )
+        rows = _rows(read_blocks(path, label), suffix, label, text_keys=read_key is not None)
         cases = list(_make(rows, maker, label))
     except RowError as error:
         raise CallsiteError(f"{label}, {error}") from None
@@ -39,15 +38,21 @@ def read_cases(
     return cases
 
 
-def _rows(text: str, suffix: str, label: str, *, text_keys: bool) -> Iterable[Row]:
+def _rows(blocks: Iterator[str], suffix: str, label: str, *, text_keys: bool) -> Iterable[Row]:
+    first = next(blocks)
+    if not first or first.isspace():
+        first += "".join(blocks)
+        if not first.strip():
+            return ()
+    blocks = chain([first], blocks)
     if suffix in (".jsonl", ".ndjson", ".json"):
-        return json_rows(text)
+        return json_rows(blocks)
     if suffix in TABLES:
-        return table_rows(text, "expected")
+        return table_rows(blocks, "expected")
     if suffix in (".yaml", ".yml"):
         from callsite.cases.yaml_rows import yaml_rows
 
-        return yaml_rows(text, text_keys=text_keys)
+        return yaml_rows("".join(blocks), text_keys=text_keys)
     raise CallsiteError(
         f"{label}: its format is not known. End its name in .jsonl, .json, .yaml, .csv or .tsv."
     )

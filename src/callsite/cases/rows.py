@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from callsite.core.nesting import MAX_DEPTH
 from callsite.core.text import shorten
 
-MAX_DEPTH = 100
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep. Flatten it."
 FIELDS = ("id", "prompt", "messages", "tools", "expected", "group", "family")
 

@@ -2,9 +2,9 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
-from itertools import islice
+from itertools import chain, islice
 
 from callsite.cases.decoding import MAX_BYTES
 from callsite.cases.rows import Row, RowError, plain_name
@@ -17,11 +17,13 @@ _BROKEN_FORMULA = frozenset({"#NAME?", "#REF!", "#VALUE!", "#DIV/0!", "#ERROR!",
 _QUOTING = 'Put the cell in double quotes, and write each quote inside it as "".'
 
 
-def table_rows(text: str, key: str, *, strip: bool = True) -> Iterator[Row]:
+def table_rows(blocks: Iterable[str], key: str, *, strip: bool = True) -> Iterator[Row]:
     """The rows under the header, which is the first row with a column named `key`."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES))
-    delimiter, header_row = _find_header(text, key)
-    rows = _split(text, delimiter, lenient_before=header_row)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_BYTES - 1))
+    rest = iter(blocks)
+    first = next(rest, "")
+    delimiter, header_row = _find_header(first, key)
+    rows = _split(chain([first], rest), delimiter, lenient_before=header_row)
     above = list(islice(rows, header_row - 1))
     header = _Header(*next(rows))
     for number, cells in above:
@@ -32,9 +34,9 @@ def table_rows(text: str, key: str, *, strip: bool = True) -> Iterator[Row]:
             yield Row(f"row {number}", header.name(number, trimmed if strip else cells))
 
 
-def _split(text: str, delimiter: str, lenient_before: int) -> Iterator[tuple[int, list[str]]]:
+def _split(blocks: Iterable[str], delimiter: str, lenient_before: int) -> Iterator[tuple[int, list[str]]]:
     """Rows as a spreadsheet numbers them. A title may use quotes as it likes; the table may not."""
-    lines = (line[0] for line in _LINE.finditer(text))
+    lines = (line[0] for block in blocks for line in _LINE.finditer(block))
     number = 0
     try:
         for strict in (False, True):
@@ -49,8 +51,8 @@ def _split(text: str, delimiter: str, lenient_before: int) -> Iterator[tuple[int
 
 def _find_header(text: str, key: str) -> tuple[str, int]:
     starts = {
-        delimiter: [cells for _, cells in islice(_split(text, delimiter, _HEADER_WITHIN + 1), _HEADER_WITHIN)]
-        for delimiter in _DELIMITERS
+        sign: [cells for _, cells in islice(_split([text], sign, _HEADER_WITHIN + 1), _HEADER_WITHIN)]
+        for sign in _DELIMITERS
     }
     found = [
         (len(cells) == 1, number, -len(cells), delimiter)

@@ -10,10 +10,14 @@ from typing import Any
 
 import yaml
 
-from callsite.cases.rows import MAX_DEPTH, TOO_DEEP, Row, RowError, plain_name, unwrap
+from callsite.cases.rows import TOO_DEEP, Row, RowError, plain_name, unwrap
+from callsite.core.nesting import MAX_DEPTH
 from callsite.core.text import as_text, shorten
 
 MAX_ALIASED_VALUES = 20_000_000
+MAX_ALIASED_IN_A_CASE = 32 * 2**20
+"""In bytes: a value counts as its text and `_VALUE_BYTES`."""
+_VALUE_BYTES = 32
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {
@@ -34,7 +38,8 @@ class _Unquoted(str):
 
 
 class _Mapping(dict[str, Any]):
-    __slots__ = ("line",)
+    __slots__ = ("aliased_bytes", "line")
+    aliased_bytes: int
     line: int
 
 
@@ -43,7 +48,12 @@ def yaml_rows(text: str, *, text_keys: bool) -> Iterator[Row]:
     for line, document in _documents(text):
         items = document if isinstance(document, list) else unwrap(f"line {line}", document)
         for number, item in enumerate([document] if items is None else items, 1):
+            if isinstance(item, list):
+                raise RowError(f"item {number}", 'a list is not a case. Give it "prompt" and "expected".')
             if isinstance(item, _Mapping):
+                if item.aliased_bytes > MAX_ALIASED_IN_A_CASE:
+                    cause = f"its aliases expand to more than {MAX_ALIASED_IN_A_CASE >> 20} MiB. Use fewer."
+                    raise RowError(f"line {item.line}", cause)
                 yield Row(f"line {item.line}", {k: _field(k, v, text_keys) for k, v in item.items()})
             elif _typed(item) is not None:
                 yield Row(f"item {number}", item)
@@ -107,8 +117,8 @@ class _Builder:
     def __init__(self, text: str) -> None:
         self.next: Any = _LOADER(text).get_event
         self._lines = text.split("\n") if "#" in text else []
-        self._anchors: dict[str, tuple[Any, int, int]] = {}
-        self._values = self._aliased = self._deepest = 0
+        self._anchors: dict[str, tuple[Any, int, int, int]] = {}
+        self._values = self._aliased = self._characters = self._aliased_bytes = self._deepest = 0
 
     def build(self, event: Any, depth: int) -> Any:
         if type(event) is yaml.AliasEvent:
@@ -119,9 +129,10 @@ class _Builder:
             )
         if event.anchor is None:
             return self._node(event, depth)
-        values, deepest, self._deepest = self._values, self._deepest, depth
+        values, characters, deepest, self._deepest = self._values, self._characters, self._deepest, depth
         value = self._node(event, depth)
-        self._anchors[event.anchor] = (value, self._values - values, self._deepest - depth)
+        sizes = (self._values - values, self._characters - characters, self._deepest - depth)
+        self._anchors[event.anchor] = (value, *sizes)
         self._deepest = max(deepest, self._deepest)
         return value
 
@@ -129,6 +140,7 @@ class _Builder:
         self._values += 1
         if type(event) is yaml.ScalarEvent:
             text = event.value
+            self._characters += len(text)
             open_to_typing = not event.style if event.tag is None else not event.tag.endswith("str")
             return _Unquoted(text) if open_to_typing and (text in _WORDS or _NUMBER.fullmatch(text)) else text
         self._reach(event, depth + 1)
@@ -147,17 +159,19 @@ class _Builder:
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
             raise _fault(event, f"no anchor ends before *{event.anchor}. If it is text, put it in quotes.")
-        value, size, height = self._anchors[event.anchor]
+        value, size, characters, height = self._anchors[event.anchor]
         self._reach(event, depth + height)
         self._values += size
         self._aliased += size
+        self._characters += characters
+        self._aliased_bytes += characters + _VALUE_BYTES * size
         if self._aliased > MAX_ALIASED_VALUES:
             raise _fault(event, f"the aliases expand to more than {MAX_ALIASED_VALUES:,} values. Use fewer.")
         return value
 
     def _mapping(self, start: Any, depth: int) -> _Mapping:
         fields = _Mapping()
-        fields.line = _line(start)
+        fields.line, before = _line(start), self._aliased_bytes
         while type(key := self.next()) is not yaml.MappingEndEvent:
             if not isinstance(name := self.build(key, depth), str):
                 raise _fault(key, "a field's name is a list or a mapping. Put text with braces in quotes.")
@@ -166,6 +180,7 @@ class _Builder:
             fields[str(name)] = self.build(event := self.next(), depth)
             if self._lines and name == "prompt":
                 self._check_whole(event)
+        fields.aliased_bytes = self._aliased_bytes - before
         merged = fields.pop("<<", [])
         for source in merged if isinstance(merged, list) else [merged]:
             if not isinstance(source, dict):

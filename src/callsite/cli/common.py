@@ -1,11 +1,13 @@
 """What every command shares: its options, its exit statuses and its two streams."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from callsite.core.errors import CallsiteError
 from callsite.core.text import printable
 
 CHECK_FAILED = 1
@@ -20,7 +22,15 @@ ConfigOption = Annotated[
 
 def say(text: str = "") -> None:
     """Results go to standard output."""
-    print(printable(text), flush=True)
+    try:
+        print(printable(text), flush=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        sys.stdout = io.StringIO()  # Else the write fails once more at exit.
+        raise CallsiteError(
+            f"standard output: cannot be written ({error.strerror}). Check free space."
+        ) from error
 
 
 def warn(text: str) -> None:

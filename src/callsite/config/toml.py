@@ -1,6 +1,7 @@
 """Reading a TOML file into a schema, with errors that name the key and the fix."""
 
 import codecs
+import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,6 +10,11 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from callsite.core.errors import CallsiteError, suggest
+from callsite.core.nesting import MAX_DEPTH, too_deep
+
+MAX_BYTES = 16 * 2**20
+# The parser takes quadratic time and memory over the parts of one dotted key.
+_DEEP_KEY = re.compile(rf"^[ \t\[]*+(?:[\w-]++\.){{{MAX_DEPTH}}}", re.MULTILINE)
 
 
 class Section(BaseModel):
@@ -22,9 +28,14 @@ S = TypeVar("S", bound=Section)
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise CallsiteError(
+                f"{path}: it is larger than {MAX_BYTES >> 20} MiB. Move long prompts into a system_file."
+            )
         utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return tomllib.loads(data.decode("utf-16" if utf16 else "utf-8-sig"))
+        return _parse(data.decode("utf-16" if utf16 else "utf-8-sig"), path)
     except OSError as error:
         raise CallsiteError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
     except UnicodeDecodeError as error:
@@ -32,9 +43,20 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise CallsiteError(
             f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8."
         ) from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+
+
+def _parse(text: str, path: Path) -> dict[str, Any]:
+    try:
+        if not _DEEP_KEY.search(text) and not too_deep(tables := tomllib.loads(text)):
+            return tables
+    except tomllib.TOMLDecodeError as error:
         fix = "Check that line. Text needs straight quotes, and a Windows path needs 'single' ones."
         raise CallsiteError(f"{path}: not valid TOML: {error}. {fix}") from error
+    except ValueError:
+        raise CallsiteError(f"{path}: a number in it is too long. Put it in quotes.") from None
+    except RecursionError:
+        pass
+    raise CallsiteError(f"{path}: it is nested more than {MAX_DEPTH} levels deep. Flatten it.")
 
 
 def validate(schema: type[S], data: Mapping[str, Any], where: str) -> S:

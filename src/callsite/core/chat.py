@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from callsite.core.nesting import too_deep
+
 Json: TypeAlias = dict[str, Any]
 Message: TypeAlias = Mapping[str, Any]
 """A chat message in OpenAI's shape, which is also the shape of case files."""
@@ -57,7 +59,7 @@ class ToolCall:
             arguments = json.loads(self.arguments.strip() or "{}", parse_constant=int)  # int refuses NaN.
         except (ValueError, RecursionError):
             return None
-        return arguments if isinstance(arguments, dict) else None
+        return arguments if isinstance(arguments, dict) and not too_deep(arguments) else None
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -2,11 +2,18 @@
 
 import json
 import re
-from typing import Any
+from typing import Any, Literal
+from unicodedata import normalize
 
 # Control characters drive a terminal, direction marks reorder what it shows, and lone surrogates
 # cannot be encoded.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_MANY_MARKS = re.compile(r"([^\w\s\x00-\x7f]{100})")
+
+
+def normal(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
+    """Unicode's normal form. A long run of accents goes in pieces, as sorting one takes quadratic time."""
+    return text if text.isascii() else "".join(normalize(form, p) for p in _MANY_MARKS.split(text))
 
 
 def printable(text: str) -> str:

@@ -51,9 +51,9 @@ def find_sources(given: str) -> Iterator[Source]:
 def _read(path: Path) -> Source:
     text = read_text(path, str(path))
     if path.suffix.lower() not in _TABLES or not text.strip():
-        return _classified(str(path), json_rows(text))
+        return _classified(str(path), json_rows([text]))
     # Live verdicts have a routing where the others have a site.
-    rows = table_rows(text, "config" if _LIVE_HEADER.search(text) else "category", strip=False)
+    rows = table_rows([text], "config" if _LIVE_HEADER.search(text) else "category", strip=False)
     return _classified(
         str(path), (Row(at, {k: from_cell(v) for k, v in cells.items()}) for at, cells in rows)
     )

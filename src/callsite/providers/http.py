@@ -28,6 +28,7 @@ from callsite.providers.tokens import was_cut
 from callsite.providers.wire import MALFORMED, dumps, loads, merged
 
 MAX_REPLY_BYTES = 32 * 2**20
+MAX_STREAM_BYTES = 128 * 2**20  # A stream spends a few hundred bytes on each token.
 _CONNECTING = aiohttp.ClientTimeout(total=None, sock_connect=10)
 
 
@@ -236,21 +237,21 @@ class HttpProvider(Provider):
             )
         return self._session
 
-    async def chunk(self, response: aiohttp.ClientResponse) -> bytes:
-        """The bytes that have arrived, or none at the end."""
+    async def chunk(self, response: aiohttp.ClientResponse, *, streamed: bool = True) -> bytes:
+        """The bytes that have arrived, or none at the end. They count to the limit as they are unpacked."""
         try:
             chunk = await response.content.readany()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self.network_failure(error) from error
-        # A stream spends a few hundred bytes on each token.
-        most = MAX_REPLY_BYTES * (1 if response.content_type == "application/json" else 4)
+        most = MAX_STREAM_BYTES if streamed else MAX_REPLY_BYTES
         if response.content.total_bytes > most:
-            raise CallFailed(f"The reply is over {most >> 20} MB.", Outcome.PROTOCOL)
+            fix = "Set or lower max_tokens, and check base_url."
+            raise CallFailed(f"The reply is over {most >> 20} MB. {fix}", Outcome.PROTOCOL)
         return chunk
 
     async def _bytes(self, response: aiohttp.ClientResponse) -> bytes:
         chunks = []
-        while chunk := await self.chunk(response):
+        while chunk := await self.chunk(response, streamed=False):
             chunks.append(chunk)
         return b"".join(chunks)
 

@@ -78,7 +78,7 @@ class OllamaProvider(HttpProvider):
 
     def loading_time(self, body: Json) -> float:
         nanoseconds = body.get("load_duration")
-        return nanoseconds / 1e9 if isinstance(nanoseconds, int) else 0.0
+        return nanoseconds / 1e9 if isinstance(nanoseconds, int) and 0 <= nanoseconds < 2**63 else 0.0
 
 
 def read_usage(body: Json) -> Usage | None:

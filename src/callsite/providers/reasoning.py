@@ -13,6 +13,8 @@ MARKERS = {
     "[THINK]": "[/THINK]",
 }
 
+_OPENING = re.compile(rf"\s*+({'|'.join(map(re.escape, MARKERS))})")
+
 # Some chat templates write the opening tag themselves, so only the closing one comes back.
 # It must stand on a line of its own, which it cannot do inside a JSON string.
 _BARE_CLOSE = re.compile(r"^</think>[ \t]*\r?$", re.MULTILINE)
@@ -20,14 +22,15 @@ _BARE_CLOSE = re.compile(r"^</think>[ \t]*\r?$", re.MULTILINE)
 
 def split_reasoning(content: str) -> tuple[str, str]:
     """The reasoning and the answer. Only leading blocks are reasoning; an unclosed one leaves no answer."""
-    thoughts = []
-    while opening := next((tag for tag in MARKERS if content.lstrip().startswith(tag)), None):
-        thought, _, rest = content.lstrip().removeprefix(opening).partition(MARKERS[opening])
-        thoughts.append(thought.strip())
-        content = rest.lstrip()
+    thoughts, position = [], 0
+    while opening := _OPENING.match(content, position):
+        closer = MARKERS[opening[1]]
+        end = found if (found := content.find(closer, opening.end())) >= 0 else len(content)
+        thoughts.append(content[opening.end() : end].strip())
+        position = end + len(closer)
     if not thoughts and "<think>" not in content and (close := _BARE_CLOSE.search(content)):
         return content[: close.start()].strip(), content[close.end() :].lstrip()
-    return "\n".join(filter(None, thoughts)), content
+    return "\n".join(filter(None, thoughts)), content[position:].lstrip() if thoughts else content
 
 
 def closes_unopened(content: str) -> bool:
@@ -45,6 +48,9 @@ class ReasoningFilter:
     def __init__(self, *, unopened: bool = False) -> None:
         self._unopened = unopened
         self._held = ""
+        self._waiting: list[str] = []
+        """Pieces that cannot change the verdict. Reading all that is held after each would be quadratic."""
+        self._awaits_close = False
         self._closer: str | None = None
         self._thought = False
         self._answering = False
@@ -53,7 +59,10 @@ class ReasoningFilter:
         """The reasoning and the answer that are now certain."""
         if self._answering:
             return "", piece
-        self._held += piece
+        self._waiting.append(piece)
+        if self._closer is None and (not piece.strip() or (self._awaits_close and ">" not in piece)):
+            return "", ""
+        self._held, self._waiting = "".join([self._held, *self._waiting]), []
         thought = ""
         while True:
             if self._closer is not None:
@@ -66,14 +75,17 @@ class ReasoningFilter:
             elif any(tag.startswith(start) for tag in MARKERS):
                 return thought, ""
             elif self._unopened and not self._thought:
-                ended = (close := _BARE_CLOSE.search(self._held)) and self._held[close.end() :].strip()
+                close = _BARE_CLOSE.search(self._held) if "</think>" in self._held else None
+                self._awaits_close = "</think>" not in self._held
+                ended = close and self._held[close.end() :].strip()
                 return self.flush() if ended else ("", "")
             else:
                 return thought, self.flush()[1]
 
     def flush(self) -> tuple[str, str]:
         """Whatever was held back, now that no more is coming."""
-        held, self._held, self._answering = self._held, "", True
+        held = "".join([self._held, *self._waiting])
+        self._held, self._waiting, self._answering = "", [], True
         if self._closer is not None:
             return held, ""
         if self._thought:

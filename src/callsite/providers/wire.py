@@ -1,13 +1,18 @@
 """JSON as bytes, whole or as a stream of events."""
 
+import codecs
+import contextlib
 import json
 from typing import Any
 
 import pydantic_core
 
 from callsite.core.chat import Json
+from callsite.core.nesting import too_deep
 
-MALFORMED = (LookupError, TypeError, ValueError, AttributeError, RecursionError)
+MAX_WIRE_DEPTH = 200
+"""The fast parser's own limit. A case at its limit still fits inside a request."""
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, RecursionError, OverflowError)
 """What reading JSON of the wrong shape raises."""
 
 
@@ -16,10 +21,11 @@ def loads(data: bytes) -> Any:
     try:
         return pydantic_core.from_json(data, cache_strings="keys")
     except ValueError:
-        try:
-            return json.loads(data.decode("utf-8-sig", errors="replace"))
-        except RecursionError:
-            raise ValueError("it is nested too deeply") from None
+        with contextlib.suppress(RecursionError):
+            value = json.loads(data.decode("utf-8-sig", errors="replace"))
+            if not too_deep(value, MAX_WIRE_DEPTH):
+                return value
+        raise ValueError(f"it is nested more than {MAX_WIRE_DEPTH} levels deep") from None
 
 
 def dumps(value: Any) -> bytes:
@@ -53,6 +59,7 @@ class Frames:
             return []
         *lines, rest = b"".join(self._partial).split(b"\n")
         self._partial = [rest]
+        lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
         if not self._sse:
             return [line for line in lines if line.strip()]
         payloads = []

@@ -1,10 +1,10 @@
 """The `exact` scorer: the answer is the expected text."""
 
 from typing import Any
-from unicodedata import normalize
 
 from callsite.core.case import Case
 from callsite.core.score import Answer, Score, Scorer
+from callsite.core.text import normal
 from callsite.scoring.keys import as_word, show
 
 
@@ -15,7 +15,7 @@ def read_key(key: Any) -> str:
 
 
 def _plain(text: str) -> str:
-    return normalize("NFC", text.strip().replace("\r\n", "\n"))
+    return normal("NFC", text.strip().replace("\r\n", "\n"))
 
 
 def _grade(answer: Answer, case: Case) -> Score:

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-MAX_DEPTH = 100
+from callsite.core.nesting import MAX_DEPTH, too_deep
 
 _FENCE_MARK = re.compile(r"^[ \t]*```+[\w+-]*|```[ \t\r]*$", re.MULTILINE)
 _FENCE_LINE = re.compile(r"(?P<indent>[ \t]*)(?P<mark>```+|~~~+)[ \t]*(?P<language>[\w+-]*)")
@@ -51,10 +51,14 @@ def parse_json(text: str, pairs: Callable[[list[tuple[str, Any]]], Any] | None =
     """Standard JSON alone: no NaN, no infinity, and no nesting that would overflow a later walk."""
     try:
         value = json.loads(text, parse_constant=_finite, parse_float=_finite, object_pairs_hook=pairs)
-        too_deep = text.count("[") + text.count("{") > MAX_DEPTH and _too_deep(value)
+        deep = text.count("[") + text.count("{") > MAX_DEPTH and too_deep(value)
     except RecursionError:
-        too_deep = True
-    if too_deep:
+        deep = True
+    except ValueError as error:
+        if "digits" in str(error):  # Python's own advice is to raise its limit.
+            raise ValueError("a number in it is too long") from None
+        raise
+    if deep:
         raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
     return value
 
@@ -63,13 +67,6 @@ def _finite(text: str) -> float:
     if not math.isfinite(number := float(text)):
         raise ValueError(f"{text[:20]} is not a finite number")
     return number
-
-
-def _too_deep(value: Any, room: int = MAX_DEPTH) -> bool:
-    if not isinstance(value, list | dict):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    return room == 0 or any(_too_deep(item, room - 1) for item in items)
 
 
 def extract_code(text: str) -> str:

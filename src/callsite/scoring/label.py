@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
-from unicodedata import normalize
 
 from callsite.core.case import Case
 from callsite.core.score import Answer, Score, Scorer
+from callsite.core.text import normal
 from callsite.scoring.keys import as_word, from_cell, show
 
 # Signs that tell labels apart stay: -1, C++, C#, <5.
@@ -29,7 +29,7 @@ def _words(text: str, most: int = -1) -> list[str]:
 
 
 def _bare(word: str) -> str:
-    word = normalize("NFKC", word)
+    word = normal("NFKC", word)
     bare = ("0" + word if _BARE_FRACTION.match(word) else word).strip(_PUNCTUATION) or word
     whole = _WHOLE_NUMBER.fullmatch(bare)
     return whole[1] if whole else bare.casefold()

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
-from unicodedata import normalize
+
+from callsite.core.text import normal
 
 # Scripts that are written without spaces give no boundary to look for, so their letters join nothing.
 _LETTER = r"[^\W_\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
@@ -51,7 +52,7 @@ class Mention(NamedTuple):
 
 def plain(text: str) -> str:
     """The text in lower case, without Markdown or accents, and with one spelling of each sign."""
-    text = normalize("NFC", normalize("NFKD", text.casefold()).translate(_SIGNS)).casefold()
+    text = normal("NFC", normal("NFKD", text.casefold()).translate(_SIGNS)).casefold()
     text = "\n".join(text.splitlines())
     for pattern, replacement in _MARKUP:
         text = pattern.sub(replacement, text)

@@ -3,10 +3,14 @@
 import re
 from typing import Any
 
+import regex
+
 from callsite.core.case import Case
 from callsite.core.score import Answer, Score, Scorer
 from callsite.core.text import shorten
 from callsite.scoring.keys import as_word
+
+MAX_SEARCH_S = 2.0
 
 
 def read_key(key: Any) -> str:
@@ -24,7 +28,13 @@ def read_key(key: Any) -> str:
 
 def _grade(answer: Answer, case: Case) -> Score:
     pattern = read_key(case.expected)
-    if re.search(pattern, answer.strip()):
+    try:
+        # The standard library's search cannot be stopped, and a long answer can keep it busy for days.
+        found = regex.search(pattern, answer.strip(), timeout=MAX_SEARCH_S)
+    except TimeoutError:
+        cause = f"the search for {shorten(pattern, 80)} took over {MAX_SEARCH_S:g} s"
+        return Score(passed=None, reason=f"{cause}. Take out a leading .* or a repeat inside a repeat.")
+    if found:
         return Score(passed=True)
     return Score(passed=False, reason=f"nothing in the answer matches {shorten(pattern, 80)}")
 

@@ -36,14 +36,24 @@ class Database:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 if private and not self.path.exists():
                     self.path.touch(0o600)  # SQLite gives its journal the same mode.
-            place = self.path if create or self.path.exists() else ":memory:"
-            # A run opens it in one thread and fills it from another, never from both at once.
-            self._connection = sqlite3.connect(place, timeout=30, check_same_thread=False)
             try:
-                self._prepare()
-            except BaseException:
-                self._connection.close()
-                raise
+                self._open(self.path.absolute().as_uri() if create or self.path.exists() else ":memory:")
+            except sqlite3.OperationalError:
+                # Even a reader must make a file beside the store, which a full or read-only disk refuses.
+                # With nothing waiting in the journal, the store can be read as it stands.
+                journal = self.path.with_name(f"{name}-wal")
+                if create or (journal.exists() and journal.stat().st_size):
+                    raise
+                self._open(f"{self.path.absolute().as_uri()}?immutable=1")
+
+    def _open(self, place: str) -> None:
+        # A run opens it in one thread and fills it from another, never from both at once.
+        self._connection = sqlite3.connect(place, timeout=30, check_same_thread=False, uri=True)
+        try:
+            self._prepare()
+        except BaseException:
+            self._connection.close()
+            raise
 
     def close(self) -> None:
         self._connection.close()

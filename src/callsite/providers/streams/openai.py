@@ -34,7 +34,7 @@ class _Choice:
                 for call in value or ():
                     self._add_call(call)
             elif isinstance(value, list):
-                self._others[name] = [*self._others.get(name, ()), *value]
+                self._others.setdefault(name, []).extend(value)
             elif value is not None:
                 self._others = merged(self._others, {name: value})
 
@@ -85,6 +85,9 @@ class _Choice:
 
 
 def _is_json(text: str) -> bool:
+    """Asked after each piece of a call's arguments, so the parser runs only where they could have ended."""
+    if not text.rstrip().endswith(("}", "]")):
+        return False
     try:
         json.loads(text)
     except ValueError:
