@@ -23,6 +23,7 @@ COMMANDS = [
     "plan",
     "check",
     "serve",
+    "home",
     "sites",
     "shadow",
     "import_",

@@ -2,7 +2,7 @@
 
 import hmac
 import ipaddress
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from urllib.parse import urlsplit
 
 from aiohttp import web
@@ -39,6 +39,27 @@ class Access:
         self._key = _bytes(key or "")
         self.origins = frozenset(origin.lower().rstrip("/") for origin in origins)
         self._hosts = {urlsplit(origin).hostname for origin in self.origins}
+
+    def admit(self, request: web.BaseRequest, open_paths: Container[str]) -> web.Response | None:
+        """Raises Refusal for one who may not come in. A browser's preflight gets its answer here."""
+        self.check_origin(request)
+        if request.method == "OPTIONS" and "Origin" in request.headers:
+            asked = request.headers.get("Access-Control-Request-Headers", "")
+            allowed = {"Access-Control-Allow-Methods": "GET, POST", "Access-Control-Allow-Headers": asked}
+            return web.Response(status=204, headers=allowed)
+        if request.path not in open_paths:
+            self.check_key(request)
+        return None
+
+    async def allow_origin(self, request: web.BaseRequest, response: web.StreamResponse) -> None:
+        if (origin := request.headers.get("Origin", "")).lower() in self.origins:
+            response.headers.update(
+                {
+                    "Access-Control-Allow-Origin": origin,
+                    "Access-Control-Expose-Headers": "*",
+                    "Vary": "Origin",
+                }
+            )
 
     def check_origin(self, request: web.BaseRequest) -> None:
         """A page on any site can post to loopback, and one whose name it points there can read the reply."""

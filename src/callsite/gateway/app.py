@@ -68,7 +68,7 @@ def make_app(
     app.cleanup_ctx.append(running)
     app.on_shutdown.append(drain)
     if gateway.access.origins:
-        app.on_response_prepare.append(_allow_origin)
+        app.on_response_prepare.append(gateway.access.allow_origin)
     _add_routes(app, gateway)
     return app
 
@@ -102,13 +102,8 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     """Lets in only those who may come, and puts every error in the client's own protocol."""
     access = request.app[GATEWAY].access
     try:
-        access.check_origin(request)
-        if request.method == "OPTIONS" and "Origin" in request.headers:
-            asked = request.headers.get("Access-Control-Request-Headers", "")
-            allowed = {"Access-Control-Allow-Methods": "GET, POST", "Access-Control-Allow-Headers": asked}
-            return web.Response(status=204, headers=allowed)
-        if request.path not in _OPEN_PATHS:
-            access.check_key(request)
+        if (preflight := access.admit(request, _OPEN_PATHS)) is not None:
+            return preflight
         return await handler(request)
     except Refusal as error:
         refusal = error
@@ -130,10 +125,3 @@ def _protocol(request: web.Request) -> Wire:
     if request.path.startswith("/api/"):
         return "ollama"
     return "anthropic" if "/messages" in request.path or "anthropic-version" in request.headers else "openai"
-
-
-async def _allow_origin(request: web.Request, response: web.StreamResponse) -> None:
-    if (origin := request.headers.get("Origin", "")).lower() in request.app[GATEWAY].access.origins:
-        response.headers.update(
-            {"Access-Control-Allow-Origin": origin, "Access-Control-Expose-Headers": "*", "Vary": "Origin"}
-        )

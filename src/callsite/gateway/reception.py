@@ -5,6 +5,7 @@ from urllib.parse import unquote
 from aiohttp import web
 
 from callsite.config.schema import check_name
+from callsite.core.chat import Json
 from callsite.gateway.errors import Refusal
 from callsite.gateway.exchange import READERS, FoundBy, Incoming, Traffic, Wire
 from callsite.gateway.requests.openai import checked_messages
@@ -15,7 +16,8 @@ SITE_HEADER = "X-Callsite"
 _LONGEST_NAME = 100
 
 
-async def read_incoming(request: web.Request, protocol: Wire) -> Incoming:
+async def read_object(request: web.Request) -> tuple[bytes, Json]:
+    """The body as it came, and as the JSON object that it must be."""
     most = request.client_max_size
     too_large = f"The request is over {most / 2**20:g} MB. Shorten it, or raise max_body_mb under [gateway]."
     chunks, size = [], 0
@@ -34,6 +36,11 @@ async def read_incoming(request: web.Request, protocol: Wire) -> Incoming:
         raise bad_request(f"it is not JSON ({error})") from None
     if not isinstance(body, dict):
         raise bad_request("it is not a JSON object")
+    return raw, body
+
+
+async def read_incoming(request: web.Request, protocol: Wire) -> Incoming:
+    raw, body = await read_object(request)
     if not isinstance(body.get("stream"), bool | None):
         raise bad_request('"stream" must be true or false')
     if protocol != "responses":

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from functools import partial
 from pathlib import Path
 
 from callsite.config.routes import ROUTES_FILE
@@ -16,10 +17,10 @@ POLL_S = 0.1
 
 
 class Router:
-    def __init__(self, config_path: Path) -> None:
-        self._paths = config_path, config_path.parent / ROUTES_FILE
+    def __init__(self, config_path: Path, routes_path: Path | None = None, kind: type[Table] = Table) -> None:
+        self._paths = config_path, routes_path or config_path.parent / ROUTES_FILE
         self._loaded = self._stamp()
-        self.table = Table(*self._paths, {})
+        self.table = kind(*self._paths, {})
         self.problem: str | None = None
         """Why the files on disk are not the ones being served."""
         self._retired: set[Upstream] = set()
@@ -37,7 +38,7 @@ class Router:
     async def reload(self) -> None:
         old = self.table
         try:
-            self.table = await asyncio.to_thread(Table, *self._paths, dict(old.upstreams))
+            self.table = await asyncio.to_thread(partial(type(old), *self._paths), dict(old.upstreams))
         except Exception as error:  # noqa: BLE001 - sites run the user's code, and serving must go on
             self.problem = str(error) if isinstance(error, CallsiteError) else describe(error)
             log.warning("%s\nThe earlier routes are still being served.", self.problem)

@@ -41,8 +41,8 @@ class Table:
     def __init__(self, config_path: Path, routes_path: Path, known: Mapping[str, Upstream]) -> None:
         """Upstreams in `known` whose settings have not changed are kept, with all that they have learnt."""
         self._path, self._routes_path, self._known = config_path, routes_path, known
-        self.config = config = load_config(config_path)
-        routes = load_routes(routes_path) if routes_path.exists() else Routes()
+        config, routes = self._read()
+        self.config = config
         self.upstreams: dict[str, Upstream] = {}
         self.reference = _reference(config, routes)
         default = routes.default or self.reference
@@ -57,6 +57,10 @@ class Table:
         # Only the names were wanted, and the cases may be large.
         self.__dict__.pop("_assembled", None)
         self._known = {}
+
+    def _read(self) -> tuple[Config, Routes]:
+        config = load_config(self._path)
+        return config, load_routes(self._routes_path) if self._routes_path.exists() else Routes()
 
     def route(self, site: str | None) -> Route:
         return self.routes.get(site or "", self.default)

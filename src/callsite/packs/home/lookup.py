@@ -31,6 +31,8 @@ def home_lookup(folder: Path, default: str) -> Callable[[Case], Home]:
 
     def home_of(case: Case) -> Home:
         name = case.vars.get("home") or ""
+        if isinstance(name, Home):  # The assistant asks about the home as it is now.
+            return name
         if not isinstance(name, str):
             raise CallsiteError(f'its "home" is {shorten(as_text(name), 60)}. Give the path of a home file.')
         return load(name.strip() or default)

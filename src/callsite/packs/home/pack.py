@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ _DATA = Path(__file__).parent / "data"
 
 
 def _actuator_site(home_of: Callable[[Case], Home], cases: Sequence[Case], variants: Sequence[str]) -> Site:
-    @cache
+    @lru_cache(maxsize=16)
     def prompt(home: Home) -> str:
         return f"{read_prompt('actuator')}\n\nEntities:\n{describe_entities(home.entities)}"
 

@@ -1,7 +1,7 @@
 """The planner and codegen sites."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from callsite.cases.reader import read_cases
@@ -32,7 +32,7 @@ def planner_prompt(home: Home) -> str:
 def agent_sites(
     home_of: Callable[[Case], Home], *, unconfined: bool = False, fresh_windows: bool = False
 ) -> list[Site]:
-    prompt_for = cache(planner_prompt)
+    prompt_for = lru_cache(maxsize=16)(planner_prompt)
 
     def planner_system(case: Case) -> str:
         home = home_of(case)

@@ -1,12 +1,11 @@
 """Where a home comes from: a running Home Assistant, a home file, or the pack."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from callsite.core.errors import CallsiteError
 from callsite.packs.home.from_home.privacy import IDENTIFYING, strip_identifiers
-from callsite.packs.home.hass.link import read_token
+from callsite.packs.home.hass.link import check_not_address, read_token
 from callsite.packs.home.hass.registry import Registry, read_registry
 from callsite.packs.home.home import Home
 from callsite.packs.home.lookup import find_home
@@ -41,10 +40,5 @@ def _identifiers(registry: Registry) -> Iterator[str]:
 
 
 def _from_file(source: str) -> Home:
-    if re.fullmatch(r"[\w.-]+:\d+/?", source) and not Path(source).exists():
-        raise CallsiteError(f'{source}: an address starts with its scheme. Write "http://{source}".')
-    if source.startswith("eyJ") and len(source) > 100:
-        raise CallsiteError(
-            "That looks like a token. Put it in the variable HA_TOKEN, not on the command line."
-        )
+    check_not_address(source)
     return strip_identifiers(find_home(source, Path()).entities)

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -33,6 +34,16 @@ def base_url(url: str) -> str:
     if not usable or "@" in parts.netloc:
         raise CallsiteError(f"That address cannot be used. {_ADDRESS} It takes no user name or password.")
     return f"{parts.scheme}://{parts.netloc}"
+
+
+def check_not_address(source: str) -> None:
+    """For what is about to be read as a home file, and may be an address or a token given by mistake."""
+    if re.fullmatch(r"[\w.-]+:\d+/?", source) and not Path(source).exists():
+        raise CallsiteError(f'{source}: an address starts with its scheme. Write "http://{source}".')
+    if source.startswith("eyJ") and len(source) > 100:
+        raise CallsiteError(
+            "That looks like a token. Put it in the variable HA_TOKEN, not on the command line."
+        )
 
 
 def read_token(variable: str) -> str:

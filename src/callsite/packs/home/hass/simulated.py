@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from callsite.core.chat import Json
 from callsite.packs.home.agents.world import Cancel
 from callsite.packs.home.entity import Entity
+from callsite.packs.home.hass.engine import RunningAutomation
 from callsite.packs.home.hass.hub import HubError, Watchers
 from callsite.packs.home.hass.outcome import outcome
 from callsite.packs.home.home import Home, bundled_home
@@ -38,6 +39,7 @@ class SimulatedHome:
         self.areas = sorted({entity.area for entity in self.home.entities if entity.area})
         self._states: dict[str, Json] = {}
         self._automations: dict[str, tuple[str, Json]] = {}
+        self._running: dict[str, RunningAutomation] = {}
         self._watchers = Watchers()
         for entity in self.home.entities:
             self._set(entity.entity_id, *_resting(entity))
@@ -106,11 +108,20 @@ class SimulatedHome:
         self._automations[key] = entity_id, {**copy.deepcopy(config), "id": key}
         state = self._states.get(entity_id, {}).get("state", "on")
         self._set(entity_id, state, {"id": key, "friendly_name": name})
+        if key in self._running:
+            self._running[key].stop()
+        self._running[key] = RunningAutomation(self, config, lambda: self._states[entity_id]["state"] == "on")
 
     async def delete_automation(self, key: str) -> None:
         entity_id, _ = self._find(key)
         del self._automations[key]
+        self._running.pop(key).stop()
         self._watchers.tell(entity_id, self._states.pop(entity_id), None)
+
+    def close(self) -> None:
+        """Stops its automations."""
+        for running in self._running.values():
+            running.stop()
 
     def _find(self, key: str) -> tuple[str, Json]:
         if key not in self._automations:

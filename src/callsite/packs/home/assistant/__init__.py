@@ -1,0 +1,1 @@
+"""A home assistant that runs on the pack's five call sites."""

@@ -1,0 +1,175 @@
+"""Controlling devices, now or after a wait."""
+
+import re
+from collections.abc import Sequence
+
+from callsite.core.chat import Json
+from callsite.core.text import shorten
+from callsite.packs.home.actuator.language.clauses import Mood
+from callsite.packs.home.actuator.resolver import Finding, resolver_of
+from callsite.packs.home.assistant.acting import account, carry_out
+from callsite.packs.home.assistant.models import Models
+from callsite.packs.home.assistant.policy import ForbiddenError, checked, needing_consent
+from callsite.packs.home.assistant.questions import answer_state
+from callsite.packs.home.assistant.replies import CannotError, Proposal, Response
+from callsite.packs.home.assistant.splitting import Part
+from callsite.packs.home.assistant.timers import Timers
+from callsite.packs.home.assistant.wording import (
+    SERVICE_TABLES,
+    describe_actions,
+    duration,
+    joined,
+    name_of,
+    sentence,
+)
+from callsite.packs.home.hass.hub import Hub
+from callsite.scoring.actions import read_actions
+
+LONGEST_DELAY = 30 * 86400
+_PRONOUN = re.compile(r"\b(it|them)\b", re.IGNORECASE)
+_CODE = re.compile(r"\b(?:code|pin)\b\D{0,6}(\d{3,12})\b", re.IGNORECASE)
+
+
+def orders_in(hub: Hub, text: str) -> list[Finding]:
+    """The clauses that read as commands for now."""
+    found = resolver_of(hub.home).find(text)
+    return [each for each in found if each.order.mood is Mood.ORDER and not each.order.guessed]
+
+
+def with_subject(hub: Hub, text: str, entity_ids: Sequence[str]) -> str:
+    """The command with its "it" spelt out, if it names nothing itself."""
+    findings = resolver_of(hub.home).find(text)
+    if not entity_ids or not findings or not all(each.order.target.empty for each in findings):
+        return text
+    names = joined([f"the {_full_name(hub, entity_id)}" for entity_id in entity_ids if entity_id in hub.home])
+    return _PRONOUN.sub(lambda _: names, text, count=1) if names else text
+
+
+def _full_name(hub: Hub, entity_id: str) -> str:
+    name, area = name_of(hub, entity_id), hub.home[entity_id].area
+    return f"{name} in the {area}" if area and area.lower() not in name.lower() else name
+
+
+class Commands:
+    def __init__(self, hub: Hub, models: Models, timers: Timers) -> None:
+        self._hub, self._models, self._timers = hub, models, timers
+
+    async def respond(self, part: Part, subjects: list[str]) -> list[Response]:
+        """`subjects` holds the entities that were last spoken of, and is brought up to date."""
+        if part.delay + (part.length or 0) > LONGEST_DELAY:
+            raise CannotError(f"I can wait for {duration(LONGEST_DELAY)} at most, so nothing was set.")
+        text = with_subject(self._hub, part.command, subjects)
+        actions, refusals = await self._actions(text)
+        if (
+            not actions
+            and not refusals
+            and part.kind == "question"
+            and (state := answer_state(self._hub, text, subjects))
+        ):
+            return [state]
+        subjects[:] = dict.fromkeys(action["entity_id"] for action in actions)
+        notes = refusals or self._left_out(text, actions)
+        if not actions:
+            raise CannotError(
+                " ".join([*(notes or ["I found no device to control in that."]), "Nothing was changed."])
+            )
+        later = bool(part.delay or part.length)
+        guarded = [
+            a for a in actions if needing_consent(self._hub, [a, *self._undoing(part, [a])], later=later)
+        ]
+        free = [action for action in actions if action not in guarded]
+        responses: list[Response] = [await self._run(part, free, [])] if free else []
+        responses += [self._proposal(part, guarded)] if guarded else []
+        return [*responses, *notes]
+
+    async def _actions(self, text: str) -> tuple[list[Json], list[str]]:
+        answer = await self._models.ask("actuator", text, self._hub.home)
+        try:
+            wanted = read_actions(answer)
+        except ValueError:
+            raise CannotError("The model's answer was not a list of calls, so nothing was changed.") from None
+        actions: list[Json] = []
+        refusals: list[str] = []
+        for action in wanted:
+            try:
+                call = _with_code(checked(self._hub, action), text)
+            except ForbiddenError as error:
+                refusals.append(sentence(str(error)))
+            else:
+                actions += [] if call in actions else [call]
+        return actions, list(dict.fromkeys(refusals))[:5]
+
+    def _left_out(self, text: str, actions: Sequence[Json]) -> list[str]:
+        """What to say of each thing that was named, and not acted on."""
+        acted = {action["entity_id"] for action in actions}
+        findings = [each for each in orders_in(self._hub, text) if each.order.target.named]
+        notes = []
+        for finding in findings if not actions or len(findings) > 1 else ():
+            meant = [profile.entity.entity_id for profile in finding.profiles]
+            if not meant:
+                notes.append(f'I can\'t find "{_phrase(finding)}" in this home.')
+            elif acted.isdisjoint(meant):
+                names = joined([name_of(self._hub, entity_id) for entity_id in meant[:5]], "or")
+                notes.append(f"I did not work out what to do with {names}.")
+        return list(dict.fromkeys(notes))
+
+    def _undoing(self, part: Part, actions: Sequence[Json]) -> list[Json]:
+        """The calls that end "for ten minutes"."""
+        undoing = []
+        for action in actions if part.length else ():
+            opposite = {
+                **action,
+                "service": SERVICE_TABLES["opposites"].get(action["service"]),
+                "service_data": {},
+            }
+            try:
+                undoing.append(checked(self._hub, opposite))
+            except ForbiddenError:
+                raise CannotError(
+                    f"I can {describe_actions(self._hub, [action])}, but I can't undo that after a while. "
+                    "Nothing was changed. Say what to do now, and what to do later."
+                ) from None
+        return undoing
+
+    def _proposal(self, part: Part, actions: list[Json]) -> Proposal:
+        undoing = self._undoing(part, actions)
+        text = f"This needs your confirmation: {describe_actions(self._hub, actions)}"
+        text += f" in {duration(part.delay)}" if part.delay else ""
+        text += (
+            f", and {duration(part.length)} later {describe_actions(self._hub, undoing)}"
+            if part.length
+            else ""
+        )
+        return Proposal(f"{text}.", lambda: self._run(part, actions, [*actions, *undoing]))
+
+    async def _run(self, part: Part, actions: list[Json], confirmed: list[Json]) -> str:
+        said = []
+        if part.delay:
+            said.append(self._set(part.delay, actions, confirmed))
+        else:
+            results = await carry_out(self._hub, actions, confirmed)
+            said.append(account(results))
+            failed = {result.entity_id for result in results if result.kind == "failed"}
+            actions = [action for action in actions if action["entity_id"] not in failed]
+        if part.length and actions:
+            said.append(self._set(part.delay + part.length, self._undoing(part, actions), confirmed))
+        return " ".join(said)
+
+    def _set(self, seconds: float, actions: list[Json], confirmed: list[Json]) -> str:
+        number = self._timers.add(seconds, actions, confirmed)
+        return f"I will {describe_actions(self._hub, actions)} in {duration(seconds)} (agent {number})."
+
+
+def _with_code(call: Json, text: str) -> Json:
+    """A lock's or an alarm's code is the one that the user said, and never a model's guess."""
+    data = {name: value for name, value in call["service_data"].items() if name != "code"}
+    if call["domain"] in ("lock", "alarm_control_panel") and (said := _CODE.search(text)):
+        data["code"] = said[1]
+    return {**call, "service_data": data}
+
+
+def _phrase(finding: Finding) -> str:
+    target = finding.order.target
+    named = {id(word) for word in (*target.rooms, *target.required)}
+    words = [word.text for word in finding.order.words if id(word) in named or word.sense.kind]
+    return shorten(" ".join(words or [word.text for word in (*target.rooms, *target.required)]), 60) or "that"

@@ -1,0 +1,54 @@
+"""What each conversation is waiting to have confirmed."""
+
+import asyncio
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from callsite.packs.home.assistant.replies import Proposal
+
+CONFIRM_SECONDS = 300.0
+_MOST = 1000
+# Anything more, such as "yes, but only the back door", is not agreement to what was offered.
+_YES = re.compile(r"(yes|y|yeah|yep|confirm)(,? (please|do it|go ahead))?[.!]*")
+_NO = re.compile(r"(no|n|nope|cancel|never ?mind)(,? (thanks|thank you))?[.!]*")
+
+
+def is_yes(text: str) -> bool:
+    return bool(_YES.fullmatch(text.strip().lower()))
+
+
+def is_no(text: str) -> bool:
+    return bool(_NO.fullmatch(text.strip().lower()))
+
+
+@dataclass
+class Conversation:
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    subjects: list[str] = field(default_factory=list)
+    """The entities that "it" stands for."""
+    pending: Sequence[Proposal] = ()
+    offered_at: float = 0.0
+    """By the steady clock, to tell a yes that was sent before the question."""
+    expires: float = 0.0
+    """By the wall clock, which goes on while the machine sleeps."""
+
+    def offer(self, proposals: Sequence[Proposal]) -> None:
+        self.pending, self.offered_at = proposals, time.monotonic()
+        self.expires = time.time() + CONFIRM_SECONDS
+
+
+class Conversations:
+    def __init__(self) -> None:
+        self._all: dict[str, Conversation] = {}
+
+    def get(self, name: str) -> Conversation:
+        """The least recent one is forgotten when there are too many."""
+        self._all[name] = self._all.pop(name) if name in self._all else Conversation()
+        if len(self._all) > _MOST:
+            del self._all[next(iter(self._all))]
+        return self._all[name]
+
+    def clear(self) -> None:
+        self._all.clear()

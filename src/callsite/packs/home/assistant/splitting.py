@@ -1,0 +1,151 @@
+"""Cutting a compound request into the parts that go different ways.
+
+Commands for the same moment stay together: the actuator takes several at once, and one may qualify another.
+"""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+from callsite.packs.home.assistant.delays import SPAN, read_timing
+
+Kind: TypeAlias = Literal["command", "question", "standing", "automation"]
+
+_POLITE = r"(?:(?:please|also|now|just|(?:can|could|would|will) you) )*"
+_VERB = (
+    r"(?:turn|switch|set|dim|brighten|open|close|shut|lock|unlock|arm|disarm|start|stop|pause|play|resume|"
+    r"mute|unmute|toggle|raise|lower|activate|run|send|put|make|kill)\b"
+)
+_ASKS = (
+    r"(?:what|what's|whats|which|who|where|why|how|is|are|was|were|does|did|do (?:i|we|you)|list|show|"
+    r"(?:tell me|let me know|check) (?:what|which|who|where|why|how|whether|about|the|a)|recommend|explain)\b"
+)
+_TRIGGER = (
+    r"(?:when|whenever|if|once|as soon as|until|while|daily|hourly|nightly|tomorrow|tonight|"
+    rf"(?:every|each) (?:other )?(?:{SPAN}|time|second|minute|hour|\w*day|"
+    r"morning|evening|night|week\w*|month)|"
+    rf"(?:after|before) (?:the|it|I|we|my|some\w+)|{SPAN} (?:without|with no|of)|"
+    r"(?:remind|alert|notify|warn) me|on \w+days|at (?:sunset|sunrise|dawn|dusk|noon|midnight|\d\d?(?::\d\d| ?[ap]\.?m| o'clock)))\b"
+)
+_MANAGES = r"(?:create|add|delete|remove|edit|change|rename|disable|enable|cancel)\b"
+_WAITS = rf"(?:(?:in|after|wait(?: for)?) {SPAN}|{SPAN} (?:later|from now|after that))"
+_OPENER = rf"(?={_POLITE}(?:{_VERB}|{_ASKS}|{_TRIGGER}|{_MANAGES}|{_WAITS}|tell me\b))"
+_BOUNDARY = re.compile(
+    rf"(?P<stop>(?<![ap]\.m)[.;!?]\s+|\s*\n\s*)(?:(?:and|then|also),? )*(?=\S)|"
+    rf"(?P<word>,? (?:(?:and|then|also|but|plus),? )+){_OPENER}|, {_OPENER}",
+    re.IGNORECASE,
+)
+_QUOTED = re.compile(r'"[^"]*"|\u201c[^\u201d]*\u201d|\{[^{}]*\}|(?<!\w)\'[^\']*\'(?!\w)')
+
+
+@dataclass(frozen=True)
+class Part:
+    text: str
+    """As it was said."""
+    kind: Kind
+    """What it looks like. The intent site decides what it is."""
+    command: str
+    """Without its times."""
+    delay: float = 0.0
+    length: float | None = None
+
+
+@dataclass(frozen=True)
+class _Piece:
+    start: int
+    end: int
+    link: Literal["stop", "word", "comma"]
+    plain: str
+    """With whatever is quoted blanked out."""
+
+    def opens_with(self, pattern: str) -> bool:
+        return bool(re.match(_POLITE + pattern, self.plain, re.IGNORECASE))
+
+    def has(self, pattern: str) -> bool:
+        return bool(re.search(rf"\b{pattern}", self.plain, re.IGNORECASE))
+
+    @property
+    def kind(self) -> Kind:
+        if self.has(r"automations?\b"):
+            return "automation"
+        if self.opens_with(_ASKS):
+            return "question"
+        return "standing" if self.has(_TRIGGER) else "command"
+
+
+def split_request(text: str) -> list[Part]:
+    plain = _QUOTED.sub(lambda match: "_" * len(match[0]), text)
+    pieces = _pieces(plain)
+    groups = pieces[:1]
+    for index, piece in enumerate(pieces[1:], 1):
+        if _continues(groups[-1], piece, pieces[index + 1 : index + 2]):
+            groups[-1] = replace(groups[-1], end=piece.end, plain=plain[groups[-1].start : piece.end])
+        else:
+            groups.append(piece)
+    return _timed(text, groups)
+
+
+def _pieces(plain: str) -> list[_Piece]:
+    pieces: list[_Piece] = []
+    start = 0
+    link: Literal["stop", "word", "comma"] = "stop"
+    for match in _BOUNDARY.finditer(plain):
+        end = match.start() + (plain[match.start()] == "?")
+        pieces.append(_Piece(start, end, link, plain[start:end]))
+        start, link = match.end(), "stop" if match["stop"] else "word" if match["word"] else "comma"
+    pieces.append(_Piece(start, len(plain), link, plain[start:]))
+    return [piece for piece in pieces if piece.plain.strip()]
+
+
+def _continues(before: _Piece, piece: _Piece, following: list[_Piece]) -> bool:
+    if before.kind == "question" or (piece.kind == "question" and not before.has(rf"^{_TRIGGER}[^,]*$")):
+        return (
+            piece.link == "comma"
+            and before.kind == "question"
+            and not piece.opens_with(f"(?:{_ASKS}|{_VERB})")
+        )
+    if piece.kind == "automation":
+        return before.kind != "automation" and not before.opens_with(f"(?:{_VERB}|{_MANAGES})")
+    if before.kind in ("standing", "automation"):
+        return _belongs_to_rule(before, piece)
+    if piece.kind == "standing":
+        return _governs(before, piece, following)
+    earlier, timing = read_timing(before.plain), read_timing(piece.plain)
+    if not earlier.rest or (not timing.rest and (not following or following[0].link == "stop")):
+        return True
+    if timing.delay is not None or timing.length is not None or earlier.length is not None:
+        return not before.has(_VERB) and earlier.delay is None
+    return earlier.delay is None or (earlier.leading and piece.link != "stop" and not piece.has(r"now\b"))
+
+
+def _belongs_to_rule(rule: _Piece, piece: _Piece) -> bool:
+    if piece.has(r"(?<!from )now\b") and piece.kind == "command":
+        return False
+    if rule.kind == "automation" and rule.opens_with(r"(?:delete|remove|disable|enable|list|show|rename)\b"):
+        return False
+    return piece.link != "stop" or not piece.opens_with(_VERB) or piece.has(r"(?:it|them|alert|message)\b")
+
+
+def _governs(before: _Piece, rule: _Piece, following: list[_Piece]) -> bool:
+    """Whether a trigger holds for the command before it. In doubt it does: a rule is shown first."""
+    if not before.opens_with(_VERB) and not before.opens_with(_WAITS):
+        return True
+    if rule.link == "stop" or before.has(r"(?<!from )now\b"):
+        return False
+    acts = rule.has(_VERB + r" (?:on|off|the|it|up|down|all|my)\b") or any(
+        p.link != "stop" for p in following
+    )
+    return not (rule.link == "word" and rule.opens_with(_TRIGGER) and (acts or rule.has(r"me\b")))
+
+
+def _timed(text: str, groups: list[_Piece]) -> list[Part]:
+    parts: list[Part] = []
+    for group in groups:
+        said = text[group.start : group.end].strip()
+        timing = read_timing(said)
+        if group.kind != "command" or not timing.rest:
+            parts.append(Part(said, group.kind, said))
+            continue
+        since = parts[-1].delay if parts and timing.follows else 0.0
+        parts.append(Part(said, "command", timing.rest, since + (timing.delay or 0), timing.length))
+    return parts

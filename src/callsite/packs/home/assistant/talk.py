@@ -1,0 +1,35 @@
+"""Answering what is not about the home's state: small talk, general knowledge and advice."""
+
+import re
+
+from callsite.core.text import printable
+from callsite.packs.home.assistant.commands import orders_in
+from callsite.packs.home.assistant.models import Models
+from callsite.packs.home.assistant.wording import DATA
+from callsite.packs.home.hass.hub import Hub
+
+NOT_UNDERSTOOD = 'I did not understand that, so nothing was changed. Say "help" to see what I can do.'
+_DID = (
+    r"(?:turn|switch|set|dimm?|open|clos|lock|unlock|arm|disarm|start|stopp?|paus|creat|delet|remov|schedul|"
+    r"activat|adjust|chang|add|enabl|disabl|restart|updat)(?:e|ed|ing)?"
+)
+_CLAIM = re.compile(
+    rf"\bdone\b|\ball set\b|\b(?:I|we)(?:'ve|'ll|'m| have| will| am)?(?: now| just| already)? {_DID}\b|"
+    rf"\b(?:has|have) been {_DID}\b|\b(?:is|are) now\b|"
+    rf"(?:^|[.!,] ){_DID}(?:(?<=ed)|(?<=ng)) (?:on|off|the|your)\b",
+    re.IGNORECASE,
+)
+
+
+async def talk(hub: Hub, models: Models, text: str) -> str:
+    """A command that was taken for talk gets no model's answer, as that would be "Done"."""
+    if any(found.profiles and found.order.aims for found in orders_in(hub, text)):
+        return NOT_UNDERSTOOD
+    system = (DATA / "chat.txt").read_text(encoding="utf-8").strip()
+    answer = printable((await models.write("chat", text, system)).strip())
+    if not answer:
+        return NOT_UNDERSTOOD
+    if not _CLAIM.search(answer.replace("\u2019", "'")):
+        return answer
+    # A short claim is all that the answer says. In a long one, it is more likely a turn of phrase.
+    return NOT_UNDERSTOOD if len(answer) < 300 else f"{answer}\n(Nothing in the home was changed.)"

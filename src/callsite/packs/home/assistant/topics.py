@@ -1,0 +1,95 @@
+"""What one pipeline may hear and say.
+
+A broker's topics work devices too, past every rule on service calls. So a pipeline reaches only the topics
+that the user named, and its other topics exist for its own agents alone.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from callsite.core.chat import Json
+from callsite.packs.home.agents.bus import LocalBus, check_pattern, topic_matches
+from callsite.packs.home.agents.world import STATE_CHANGES, Bus, Cancel, Clock
+from callsite.packs.home.hass.hub import Hub
+
+_NAMED = re.compile(r"(?<![\w/:.+#$-])[\w$+-]+(?:/[\w.+#-]+)+|(?<=\btopic )[\"'`]?[\w-]+(?![\w/-])")
+# Discovery makes entities that run templates, and a bridge takes orders to administer its network.
+_READ_ONLY = re.compile(r"\$|homeassistant/|callsite/|[^/]+/bridge/")
+_AWAY = ("unavailable", "unknown")
+
+
+def named_topics(request: str, plan_text: str) -> list[str]:
+    """The topics in a request that the plan makes use of. "km/h" is not one."""
+    found = []
+    for match in _NAMED.findall(request):
+        topic = match.strip("\"'`.")
+        try:
+            check_pattern(topic)
+        except ValueError:
+            continue
+        used = re.search(rf"[\"']{re.escape(topic.partition('/')[0])}[/\\\"']", plan_text)
+        if used and not topic.startswith((STATE_CHANGES, "+")):
+            found.append(topic)
+    return list(dict.fromkeys(found))
+
+
+def is_writable(topic: str) -> bool:
+    return not _READ_ONLY.match(topic)
+
+
+class StateChanges:
+    """The home's changes of state. An entity that appears, or comes back as it was, has not changed."""
+
+    def __init__(self, hub: Hub, clock: Clock) -> None:
+        self.bus = LocalBus(clock)
+        self._before_outage: dict[str, Json] = {}
+        self.close = hub.watch(self._forward)
+
+    def _forward(self, change: Json) -> None:
+        entity_id, old, new = change["entity_id"], change["old_state"], change["new_state"]
+        if old is None or new is None or old["state"] == new["state"]:
+            return
+        if new["state"] in _AWAY:
+            if old["state"] not in _AWAY:
+                self._before_outage[entity_id] = old
+        elif old["state"] in _AWAY:
+            last = self._before_outage.pop(entity_id, None)
+            if (last and last["state"] == new["state"]) or old["attributes"].get("restored"):
+                return
+            old = last or old
+        self.bus.publish(
+            STATE_CHANGES, {"entity_id": entity_id, "old_state": _shown(old), "new_state": _shown(new)}
+        )
+
+
+def _shown(state: Json) -> Json:
+    """A camera's attributes hold a token that opens its pictures."""
+    hidden = ("access_token", "entity_picture", "entity_picture_local")
+    return {**state, "attributes": {k: v for k, v in state["attributes"].items() if k not in hidden}}
+
+
+class PipelineBus:
+    def __init__(self, shared: Bus, states: Bus, named: Sequence[str], clock: Clock) -> None:
+        self._shared, self._states, self._named = shared, states, named
+        self._own = LocalBus(clock)
+
+    def publish(self, topic: str, payload: Any) -> None:
+        outward = is_writable(topic) and any(topic_matches(named, topic) for named in self._named)
+        (self._shared if outward else self._own).publish(topic, payload)
+
+    def subscribe(self, pattern: str, callback: Callable[[Any], object]) -> Cancel:
+        if any(_covers(named, pattern) for named in self._named):
+            outside = [pattern]
+        else:
+            outside = [named for named in self._named if _covers(pattern, named)]
+        cancels = [self._own.subscribe(pattern, callback), self._states.subscribe(pattern, callback)]
+        cancels += [self._shared.subscribe(each, callback) for each in outside]
+        return lambda: [cancel() for cancel in cancels]
+
+
+def _covers(wide: str, narrow: str) -> bool:
+    """Whether every topic that fits one filter fits the other."""
+    if narrow.endswith("#"):
+        return wide.endswith("#") and wide.count("/") <= narrow.count("/") and topic_matches(wide, narrow)
+    return topic_matches(wide, narrow)
