@@ -34,7 +34,7 @@ EXTRAS = [
     "pymicro-vad",
     "pyspeex-noise",
 ]
-CONFIGURATION = "api:\nwebsocket_api:\nconfig:\nonboarding:\ndemo:\n"
+CONFIGURATION = "api:\nwebsocket_api:\nconfig:\nonboarding:\ndemo:\nautomation: !include automations.yaml\n"
 START_SECONDS = 300
 
 
@@ -81,6 +81,7 @@ def _wait(coroutine):
 def _configure(folder: Path, port: int) -> None:
     (folder / ".storage").mkdir(parents=True, exist_ok=True)
     (folder / "configuration.yaml").write_text(CONFIGURATION)
+    (folder / "automations.yaml").write_text("[]\n")
     # `http:` in YAML is only on trial: after five minutes the server goes back to all interfaces.
     stable = {
         "server_host": ["127.0.0.1"],

@@ -15,9 +15,9 @@ VERSION = "2.0.20"
 
 
 @contextmanager
-def mosquitto(folder):
+def mosquitto(folder, port=None):
     prefix = installed(f"mosquitto-{VERSION}", f"mosquitto={VERSION}")
-    port = free_port()
+    port = port or free_port()
     folder.mkdir(parents=True, exist_ok=True)
     settings, log = folder / "mosquitto.conf", folder / "output.log"
     settings.write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\nuser {getpass.getuser()}\n")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -56,9 +56,10 @@ def _label_site(name: str) -> Site:
     return Site(name=name, system=read_prompt(name), max_tokens=10, cases=_cases(name), scorer="label")
 
 
-def _cases(*names: str) -> list[Case]:
+@cache
+def _cases(*names: str) -> tuple[Case, ...]:
     files = (_DATA / "cases" / f"{name}.jsonl" for name in names)
-    return [case for file in files for case in read_cases(file, label=f"the home pack's {file.name}")]
+    return tuple(case for file in files for case in read_cases(file, label=f"the home pack's {file.name}"))
 
 
 def _sites(given: Mapping[str, Any], folder: Path) -> list[Site]:

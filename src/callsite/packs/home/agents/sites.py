@@ -21,6 +21,11 @@ def _instructions(name: str) -> str:
     return (_DATA / f"{name}.txt").read_text(encoding="utf-8").strip()
 
 
+@cache
+def _cases(name: str) -> tuple[Case, ...]:
+    return tuple(read_cases(_DATA / f"{name}.jsonl"))
+
+
 def codegen_prompt() -> str:
     return _instructions("codegen")
 
@@ -50,7 +55,7 @@ def agent_sites(
             system=system,
             template=request,
             max_tokens=max_tokens,
-            cases=read_cases(_DATA / f"{task.name}.jsonl"),
+            cases=_cases(task.name),
             scorer=behavioural_scorer(task, unconfined=unconfined, fresh_windows=fresh_windows),
         )
 

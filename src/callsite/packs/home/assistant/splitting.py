@@ -25,7 +25,8 @@ _TRIGGER = (
     rf"(?:every|each) (?:other )?(?:{SPAN}|time|second|minute|hour|\w*day|"
     r"morning|evening|night|week\w*|month)|"
     rf"(?:after|before) (?:the|it|I|we|my|some\w+)|{SPAN} (?:without|with no|of)|"
-    r"(?:remind|alert|notify|warn) me|on \w+days|at (?:sunset|sunrise|dawn|dusk|noon|midnight|\d\d?(?::\d\d| ?[ap]\.?m| o'clock)))\b"
+    r"(?:remind|alert|notify|warn) me|"
+    r"on \w+days|at (?:sunset|sunrise|dawn|dusk|noon|midnight|\d\d?(?::\d\d| ?[ap]\.?m| o'clock)))\b"
 )
 _MANAGES = r"(?:create|add|delete|remove|edit|change|rename|disable|enable|cancel)\b"
 _WAITS = rf"(?:(?:in|after|wait(?: for)?) {SPAN}|{SPAN} (?:later|from now|after that))"
