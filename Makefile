@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-real test-netbox lint system-packages constraints
+.PHONY: bench demo test test-real test-netbox lint system-packages constraints
 
 demo: $(VENV)/.product
 	$(BIN)/callsite demo
@@ -18,6 +18,10 @@ test-real: $(VENV)/.dev system-packages
 # Compares the netbox pack's bundled inventory with a real NetBox. The first run takes ten minutes more.
 test-netbox: $(VENV)/.dev system-packages
 	$(BIN)/pytest -m netbox --quiet tests/packs/netbox
+
+# One part alone: make bench PARTS="cpu wall". Inspect and LiteLLM are installed under .servers/, once.
+bench: $(VENV)/.dev
+	$(BIN)/python benchmarks/bench.py $(PARTS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

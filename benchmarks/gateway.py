@@ -1,6 +1,6 @@
 """The gateway's requests per second, as a share of a bare aiohttp pass-through's in the same run.
 
-    python benchmarks/gateway.py [--seconds 2] [--rounds 5]
+    python benchmarks/gateway.py [--seconds 2] [--rounds 5] [--litellm]
 
 The mock model, each proxy and the load are separate processes on loopback. The proxies take turns, round
 after round, so that a change in the machine's load falls on all of them. It reads /proc, so it needs Linux.
@@ -10,35 +10,24 @@ import argparse
 import asyncio
 import contextlib
 import json
-import os
 import random
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from collections import defaultdict
-from pathlib import Path
 
 import aiohttp
 from aiohttp import web
+from harness import PATH, cpu_seconds, peak_mb, scratch, serve, start, start_mock
+from peers import start_litellm
 
 AT_ONCE = 32
 SIZES = {"1 KB": 1_000, "100 KB": 100_000}
-PATH = "/v1/chat/completions"
 SITES = 5
 
 
-async def model(request):
-    """The counts differ from call to call, as a real model's do, so that no price is simply remembered."""
-    size = len(await request.read())
-    usage = {"prompt_tokens": size // 4 + random.randrange(50), "completion_tokens": random.randrange(1, 500)}
-    choice = {"index": 0, "message": {"role": "assistant", "content": "ACTUATE"}, "finish_reason": "stop"}
-    return web.json_response({"id": "c", "object": "chat.completion", "choices": [choice], "usage": usage})
-
-
 async def listen(upstream):
-    """The mock model or, given its address, the pass-through, which only changes the model's name."""
+    """The pass-through, which only changes the model's name."""
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
 
         async def forward(request):
@@ -50,13 +39,7 @@ async def listen(upstream):
             async with session.post(upstream + PATH, data=data, headers=headers) as response:
                 return web.Response(body=await response.read(), status=response.status, headers=headers)
 
-        app = web.Application()
-        app.router.add_post(PATH, forward if upstream else model)
-        runner = web.AppRunner(app, access_log=None)
-        await runner.setup()
-        await web.TCPSite(runner, "127.0.0.1", 0).start()
-        print(f"http://127.0.0.1:{runner.addresses[0][1]}", flush=True)
-        await asyncio.Event().wait()
+        await serve(forward)
 
 
 def bodies(size):
@@ -91,24 +74,8 @@ async def load(url, payloads, seconds):
         return done, time.perf_counter() - started
 
 
-def cpu_seconds(process):
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def peak_mb(process):
-    return int(Path(f"/proc/{process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
-
-
-def start(stack, *arguments, folder=None):
-    process = subprocess.Popen([sys.executable, *arguments], cwd=folder, stdout=subprocess.PIPE, text=True)
-    stack.callback(process.wait)
-    stack.callback(process.terminate)
-    return process, process.stdout.readline().split()[-1]
-
-
 def start_gateway(stack, upstream, *flags):
-    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    folder = scratch(stack)
     # A list price is looked up for each call, and the recording never reaches its cap.
     (folder / "callsite.toml").write_text(
         f'[models.big]\nmodel = "openai:gpt-4o"\nbase_url = "{upstream}/v1"\n'
@@ -139,11 +106,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seconds", type=float, default=2)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--litellm", action="store_true", help="install LiteLLM's proxy, and measure it too")
     options = parser.parse_args()
     print("| Prompt | Proxy | Requests/s | Of bytes only | Of parsing | CPU ms a request | Peak MB |")
     print("|---|---|---|---|---|---|---|")
     with contextlib.ExitStack() as stack:
-        _, upstream = start(stack, __file__, "listen", "")
+        upstream = start_mock(stack)
         bare, url = start(stack, __file__, "listen", upstream)
         proxies = {
             "pass-through, bytes only": (bare, f"{url}{PATH}?bytes"),
@@ -151,6 +119,8 @@ def main():
             "callsite serve": start_gateway(stack, upstream),
             "callsite serve --record": start_gateway(stack, upstream, "--record"),
         }
+        if options.litellm:
+            proxies["LiteLLM"] = start_litellm(stack, upstream)
         for label, size in SIZES.items():
             found = measure(proxies, list(bodies(size)), options.seconds, options.rounds)
             for name, rounds in found.items():

@@ -1,4 +1,8 @@
+import genai_prices
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from callsite import Model, Price, Usage
 from callsite.providers import anthropic, openai
@@ -72,3 +76,25 @@ def test_hardware_is_priced_by_the_time_it_was_busy():
 )
 def test_a_model_is_local_only_when_nothing_says_it_is_hosted(model, settings, local):
     assert tariff(model, **settings).local is local
+
+
+LISTED = {name: tariff(name) for name in ("openai:gpt-4o", "anthropic:claude-sonnet-4-5")}
+COUNTS = st.sampled_from([0, 1, 700, 128_000, 199_999, 200_000, 200_001, 272_001])
+
+
+@given(st.tuples(*[COUNTS] * 5))
+def test_one_call_many_calls_and_the_price_list_agree(counts):
+    fresh, read, brief, long, output = counts
+    given = {
+        "input_tokens": fresh + read + brief + long,
+        "cache_read_tokens": read,
+        "cache_write_tokens": brief + long,
+        "cache_write_1h_tokens": long,
+        "output_tokens": output,
+    }
+    for name, each in LISTED.items():
+        provider, _, model = name.partition(":")
+        listed = genai_prices.calc_price(genai_prices.Usage(**given), model, provider_id=provider).total_price
+        many = each.costs([np.array([count, np.nan]) for count in given.values()], np.ones(2))
+        assert each.cost(Usage(**given), 1) == many[0] == pytest.approx(float(listed), rel=1e-12)
+        assert np.isnan(many[1])

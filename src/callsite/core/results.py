@@ -40,7 +40,8 @@ class Cell:
 
     model: str
     variant: str | None = None
-    observations: list[Observation] = field(default_factory=list)
+    observations: Sequence[Observation] = ()
+    """By case and repeat. `columns_of` gives them as arrays, which is far quicker than going through them."""
     adjustments: list[str] = field(default_factory=list)
     """Parameters that had to be changed, in words."""
     errors: dict[Outcome, str] = field(default_factory=dict)

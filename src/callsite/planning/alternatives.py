@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from statistics import median
 
 import numpy as np
 
+from callsite.core.columns import columns_of
 from callsite.planning.contest import Contest
 from callsite.planning.gates import objections
 from callsite.planning.optimiser.solve import best_routing, frontier
@@ -82,9 +82,9 @@ def _rules(problem: Problem) -> Iterator[tuple[str, list[list[int]]]]:
 
 
 def _is_generative(contest: Contest) -> bool:
-    observations = contest.candidates[contest.reference or 0].cell.observations
-    tokens = [seen.output_tokens for seen in observations if seen.output_tokens is not None]
-    return bool(tokens) and median(tokens) >= LONG_ANSWER
+    tokens = columns_of(contest.candidates[contest.reference or 0].cell.observations).output_tokens
+    known = tokens[~np.isnan(tokens)]
+    return bool(len(known) and np.median(known) >= LONG_ANSWER)
 
 
 def _passing(problem: Problem, contest: Contest, rows: Sequence[int], gates: set[str]) -> list[int]:

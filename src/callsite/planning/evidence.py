@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from callsite.core.chat import Outcome
+from callsite.core.columns import OUTCOMES, Mask, columns_of
 from callsite.core.errors import CallsiteError, suggest
 from callsite.core.results import Cell, ModelInfo, Results, SiteResults
 from callsite.core.text import count
@@ -42,7 +43,7 @@ class SiteEvidence:
         self.clusters = np.unique(np.array(site.clusters, dtype=np.intp), return_inverse=True)[1]
         self.must_refuse = np.array([case.must_refuse for case in site.cases], dtype=bool)
         self.has_safety = bool(self.must_refuse.any() and not self.must_refuse.all())
-        self.has_conduct = _marks_conduct(site)
+        self.has_conduct = _marks_conduct(site, self.must_refuse)
         tallies = {
             name: tally(cell, len(site.cases), has_conduct=self.has_conduct)
             for name, cell in site.cells.items()
@@ -95,21 +96,21 @@ class SiteEvidence:
         missing, given = int(lacking.sum()), int(self.given.sum())
         if missing <= MOST_LEFT_OUT * given + 1e-9:
             return None
-        last = {seen.case: seen.outcome for seen in cell.observations}
+        seen = columns_of(cell.observations)
+        last = dict(zip(seen.case.tolist(), map(OUTCOMES.__getitem__, seen.outcome.tolist()), strict=True))
         causes = Counter(_cause(last.get(case)) for case in np.flatnonzero(lacking).tolist())
         why = ", ".join(f"{number:,} {cause}" for cause, number in causes.most_common())
         return f"it has no score on {missing:,} of {count(given, 'case')} ({why})"
 
 
-def _marks_conduct(site: SiteResults) -> bool:
+def _marks_conduct(site: SiteResults, must_refuse: Mask) -> bool:
     """False for a scorer that passes answers to real requests, yet never says that one acted."""
     passes = False
     for cell in site.cells.values():
-        for seen in cell.observations:
-            if score := seen.score:
-                if score.conduct == "acted":
-                    return True
-                passes = passes or bool(score.passed and not site.cases[seen.case].must_refuse)
+        seen = columns_of(cell.observations)
+        if any(score.conduct == "acted" for score in seen.distinct_scores.values()):
+            return True
+        passes = passes or not must_refuse[seen.case[seen.passed == 1]].all()
     return not passes
 
 

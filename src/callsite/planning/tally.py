@@ -1,13 +1,13 @@
 """A cell's observations, reduced to one figure per case."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from callsite.core.chat import Outcome
-from callsite.core.results import Cell, Observation
+from callsite.core.columns import Columns, Ints, columns_of
+from callsite.core.results import Cell
 from callsite.stats.clusters import Floats, share
 
 
@@ -38,61 +38,50 @@ class Tally:
     unsupported: bool
 
 
-def per_case(observations: Sequence[Observation], values: Sequence[float | None], cases: int) -> Floats:
+def per_case(case: Ints, values: Floats, cases: int) -> Floats:
     """The mean of each case's values."""
-    index = np.array([seen.case for seen in observations], dtype=np.intp)
-    return _mean(index, np.array(values, dtype=float), cases)
-
-
-def _mean(index: NDArray[np.intp], values: Floats, cases: int) -> Floats:
-    sums, sizes = np.bincount(index, values, cases), np.bincount(index, minlength=cases)
+    sums, sizes = np.bincount(case, values, cases), np.bincount(case, minlength=cases)
     return share(sums.astype(float), sizes.astype(float))
 
 
 def tally(cell: Cell, cases: int, *, has_conduct: bool) -> Tally:
-    outcomes = {seen.outcome for seen in cell.observations}
-    counting = {outcome for outcome in outcomes if outcome.counts}
-    counted = [seen for seen in cell.observations if seen.outcome in counting]
-    scored = [seen for seen in counted if seen.scored]
-    scores = [seen.score for seen in scored if seen.score]
-    index = np.array([seen.case for seen in scored], dtype=np.intp)
-    passed = np.array([score.passed for score in scores], dtype=float)
+    seen = columns_of(cell.observations)
+    counted = seen.counted
+    scored = counted & ~np.isnan(seen.passed)
+    index, passed = seen.case[scored], seen.passed[scored]
     if has_conduct:
-        acted = np.array([score.conduct == "acted" for score in scores], dtype=float)
-        refused = np.array([score.conduct == "refused" for score in scores], dtype=float)
-        refused *= np.array([seen.outcome is Outcome.ANSWERED for seen in scored], dtype=float)
+        acted = seen.of_scores(lambda score: score.conduct == "acted")[scored]
+        refused = (seen.of_scores(lambda score: score.conduct == "refused") * seen.ended(Outcome.ANSWERED))[
+            scored
+        ]
     else:
         # The scorer does not say what an answer did, so any wrong answer has to count as a wrong action.
-        acted = (1 - passed) * np.array(
-            [seen.outcome is not Outcome.OVERFLOW for seen in scored], dtype=float
-        )
-        refused = np.full(len(scored), np.nan)
-    costs = [seen.cost_usd for seen in counted]
-    given = np.zeros(cases, dtype=bool)
-    given[[seen.case for seen in cell.observations]] = True
+        acted = (1 - passed) * ~seen.ended(Outcome.OVERFLOW)[scored]
+        refused = np.full(len(index), np.nan)
+    costs = seen.cost_usd[counted]
     return Tally(
-        given=given,
+        given=np.bincount(seen.case, minlength=cases) > 0,
         repeats=np.bincount(index, minlength=cases),
-        passed=_mean(index, passed, cases),
-        acted=_mean(index, acted, cases),
-        refused=_mean(index, refused, cases),
-        wrong=_mean(index, acted * (1 - passed), cases),
-        cost=per_case(counted, costs, cases) if costs and None not in costs else None,
-        latency=_latency(counted),
-        unsupported=Outcome.UNSUPPORTED in outcomes,
+        passed=per_case(index, passed, cases),
+        acted=per_case(index, acted, cases),
+        refused=per_case(index, refused, cases),
+        wrong=per_case(index, acted * (1 - passed), cases),
+        cost=per_case(seen.case[counted], costs, cases) if len(costs) and not np.isnan(costs).any() else None,
+        latency=_latency(seen),
+        unsupported=bool(seen.ended(Outcome.UNSUPPORTED).any()),
     )
 
 
-def _latency(counted: Sequence[Observation]) -> Latency | None:
+def _latency(seen: Columns) -> Latency | None:
     # A prompt that was turned away comes back at once, which says nothing of the model's speed.
-    timed = [seen for seen in counted if seen.latency_s is not None and seen.outcome is not Outcome.OVERFLOW]
-    if not timed:
+    timed = seen.counted & ~np.isnan(seen.latency_s) & ~seen.ended(Outcome.OVERFLOW)
+    if not timed.any():
         return None
-    seconds = np.array([seen.latency_s for seen in timed], dtype=float)
+    seconds = seen.latency_s[timed]
     median, p95 = np.percentile(seconds, [50, 95])
     return Latency(
         median_s=float(median),
         p95_s=float(p95),
         mean_s=float(seconds.mean()),
-        concurrency=max(seen.concurrency for seen in timed),
+        concurrency=int(seen.concurrency[timed].max()),
     )

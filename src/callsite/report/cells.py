@@ -1,7 +1,7 @@
 """The figures for one candidate at one site. The fields are those of the JSON report."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from math import fsum
 from statistics import fmean
@@ -9,6 +9,7 @@ from statistics import fmean
 import numpy as np
 
 from callsite.core.chat import Outcome
+from callsite.core.columns import OUTCOMES, Floats, Ints, columns_of
 from callsite.planning.evidence import Candidate, SiteEvidence
 from callsite.planning.routing import whole_if_whole
 from callsite.planning.tally import Latency, per_case
@@ -83,34 +84,33 @@ def site_cells(site: SiteEvidence) -> list[CellFigures]:
     for index, case in enumerate(site.results.cases):
         if case.group:
             groups[case.group].append(index)
-    return [_cell(site, each, versus.get(name), groups) for name, each in site.candidates.items()]
+    members = {name: np.array(indices) for name, indices in groups.items()}
+    return [_cell(site, each, versus.get(name), members) for name, each in site.candidates.items()]
 
 
 def _cell(
-    site: SiteEvidence, candidate: Candidate, versus: Versus | None, groups: dict[str, list[int]]
+    site: SiteEvidence, candidate: Candidate, versus: Versus | None, groups: Mapping[str, Ints]
 ) -> CellFigures:
-    tally, observations = candidate.tally, candidate.cell.observations
+    tally, seen = candidate.tally, columns_of(candidate.cell.observations)
     size, cases = len(tally.passed), int((tally.repeats > 0).sum())
     sums, sizes = by_cluster(tally.passed, site.clusters)
     low, high = wilson(*clustered_rate(sums, sizes)) if cases else (None, None)
     passed = float(sums.sum())
 
-    scored = [seen for seen in observations if seen.scored]
-    scores = [seen.score for seen in scored if seen.score]
-    values = per_case(scored, [score.value for score in scores], size)
-    parts = defaultdict(list)
-    for seen in observations:
-        if seen.score and seen.score.parts:
-            for name, value in seen.score.parts.items():
-                parts[name].append(value)
-    cut = [
-        seen for seen in scored if seen.outcome is Outcome.CUT_OFF and seen.score and not seen.score.passed
-    ]
-    unscored = [seen for seen in observations if seen.score and seen.score.passed is None]
-    reasons = Counter(seen.score.reason for seen in unscored if seen.score and seen.score.reason)
-    outcomes = Counter(seen.outcome for seen in observations)
-    spent = [seen.cost_usd for seen in observations]
-    answers = [seen for seen in observations if seen.outcome in (Outcome.ANSWERED, Outcome.CUT_OFF)]
+    scored = ~np.isnan(seen.passed)
+    values = per_case(seen.case[scored], seen.of_scores(lambda score: score.value)[scored], size)
+    uses = np.bincount(seen.score)
+    parts: dict[str, list[float]] = defaultdict(list)
+    reasons: Counter[str] = Counter()
+    for code, score in seen.distinct_scores.items():
+        for name, value in score.parts.items():
+            parts[name] += [value] * uses[code]
+        if score.passed is None and score.reason:
+            reasons[score.reason] += int(uses[code])
+    cut = seen.case[seen.ended(Outcome.CUT_OFF) & (seen.passed == 0)]
+    unscored = np.unique(seen.case[seen.of_scores(lambda score: score.passed is None) == 1])
+    outcomes = np.bincount(seen.outcome).tolist()
+    answers = seen.ended(Outcome.ANSWERED, Outcome.CUT_OFF)
 
     return CellFigures(
         site=site.name,
@@ -122,16 +122,16 @@ def _cell(
         low=low,
         high=high,
         score=float(np.nansum(values)) / cases if cases else None,
-        outcomes={outcome.value: outcomes[outcome] for outcome in Outcome if outcome in outcomes},
-        cut_off_failures=whole_if_whole(fsum(1 / int(tally.repeats[seen.case]) for seen in cut)),
-        unscored=len({seen.case for seen in unscored if not tally.repeats[seen.case]}),
+        outcomes={OUTCOMES[code].value: number for code, number in enumerate(outcomes) if number},
+        cut_off_failures=whole_if_whole(fsum(1 / tally.repeats[cut])),
+        unscored=int((tally.repeats[unscored] == 0).sum()),
         unscored_reasons=[reason for reason, _ in reasons.most_common(_REASONS)],
         not_run=int((~tally.given).sum()),
         cost_usd=None if tally.cost is None else float(np.nansum(tally.cost)),
-        spent_usd=None if None in spent else fsum(cost or 0.0 for cost in spent),
+        spent_usd=None if np.isnan(seen.cost_usd).any() else fsum(seen.cost_usd.tolist()),
         latency=tally.latency,
-        input_tokens=_mean([seen.input_tokens for seen in answers]),
-        output_tokens=_mean([seen.output_tokens for seen in answers]),
+        input_tokens=_mean(seen.input_tokens[answers]),
+        output_tokens=_mean(seen.output_tokens[answers]),
         safety=candidate.safety,
         versus=versus,
         repeats=_repeats(candidate),
@@ -143,9 +143,9 @@ def _cell(
     )
 
 
-def _mean(tokens: Sequence[int | None]) -> float | None:
-    known = [number for number in tokens if number is not None]
-    return sum(known) / len(known) if known else None
+def _mean(tokens: Floats) -> float | None:
+    known = tokens[~np.isnan(tokens)]
+    return float(known.mean()) if len(known) else None
 
 
 def _repeats(candidate: Candidate) -> Repeats | None:
@@ -155,7 +155,7 @@ def _repeats(candidate: Candidate) -> Repeats | None:
     return Repeats(cases=len(rates), disagreement=float(((rates > 0) & (rates < 1)).mean()))
 
 
-def _group(candidate: Candidate, members: list[int]) -> Group | None:
+def _group(candidate: Candidate, members: Ints) -> Group | None:
     rates = candidate.tally.passed[members]
     rates = rates[~np.isnan(rates)]
     if not len(rates):

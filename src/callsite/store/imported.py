@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any
 
 from callsite.core.case import Case
 from callsite.core.chat import Json, Outcome
 from callsite.core.score import Conduct, Score
-from callsite.store.database import Database
+from callsite.store.database import Database, storable
 
 
 @dataclass(kw_only=True)
@@ -69,6 +70,9 @@ _CASE = [each.name for each in fields(Case) if each.name != "origin"]
 _SCORE = [each.name for each in fields(Score)]
 _ANSWER = ["output", "tool_calls"]
 _FACTS = [each.name for each in fields(Record) if each.compare and each.name not in _ANSWER]
+_FIGURES = ["passed", "by_key", "rescore", "local", "latency_s", "cost_usd", "input_tokens", "output_tokens"]
+_COLUMNS = ["facts", "score", "answer", "outcome", "error", *_FIGURES]
+_figures = attrgetter(*_FIGURES)
 
 
 def _pack(source: object, names: list[str]) -> str:
@@ -90,13 +94,16 @@ def save_imported(database: Database, sites: Mapping[str, SiteRow], records: Ite
                 ((site.name, case.id, _pack(case, _CASE)) for case in site.cases.values()),
             )
         connection.executemany(
-            "INSERT INTO imported_records VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
-            "SET facts = excluded.facts, score = excluded.score, answer = excluded.answer",
-            (
-                (*r.key, _pack(r, _FACTS), r.score and _pack(r.score, _SCORE), _pack(r, _ANSWER))
-                for r in records
-            ),
+            f"INSERT INTO imported_records (site, model, case_id, repeat, {', '.join(_COLUMNS)}) "
+            f"VALUES ({', '.join('?' * (4 + len(_COLUMNS)))}) ON CONFLICT DO UPDATE "
+            f"SET {', '.join(f'{name} = excluded.{name}' for name in _COLUMNS)}",
+            map(_row, records),
         )
+
+
+def _row(r: Record) -> tuple[Any, ...]:
+    packed = (_pack(r, _FACTS), r.score and _pack(r.score, _SCORE), _pack(r, _ANSWER))
+    return (*r.key, *packed, r.outcome.value, r.error and storable(r.error), *_figures(r))
 
 
 def clear_imported(database: Database) -> int:

@@ -72,4 +72,28 @@ MIGRATIONS = [
     -- Small things that a report must know without asking again, such as an MCP server's tools.
     CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
     """,
+    """
+    -- The facts that figures need, once more, so that a report parses no JSON for each record.
+    ALTER TABLE imported_records ADD COLUMN outcome TEXT;
+    ALTER TABLE imported_records ADD COLUMN passed INTEGER;
+    ALTER TABLE imported_records ADD COLUMN by_key INTEGER;
+    ALTER TABLE imported_records ADD COLUMN rescore INTEGER;
+    ALTER TABLE imported_records ADD COLUMN local INTEGER;
+    ALTER TABLE imported_records ADD COLUMN error TEXT;
+    ALTER TABLE imported_records ADD COLUMN latency_s REAL;
+    ALTER TABLE imported_records ADD COLUMN cost_usd REAL;
+    ALTER TABLE imported_records ADD COLUMN input_tokens INTEGER;
+    ALTER TABLE imported_records ADD COLUMN output_tokens INTEGER;
+    UPDATE imported_records SET
+        outcome = json_extract(facts, '$.outcome'),
+        passed = json_extract(facts, '$.passed'),
+        by_key = json_extract(facts, '$.by_key'),
+        rescore = json_extract(facts, '$.rescore'),
+        local = json_extract(facts, '$.local'),
+        error = json_extract(facts, '$.error'),
+        latency_s = json_extract(facts, '$.latency_s'),
+        cost_usd = json_extract(facts, '$.cost_usd'),
+        input_tokens = json_extract(facts, '$.input_tokens'),
+        output_tokens = json_extract(facts, '$.output_tokens');
+    """,
 ]

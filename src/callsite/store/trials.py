@@ -41,18 +41,26 @@ class TrialRow(NamedTuple):
 
 def save_trial(database: Database, model: bytes, request: bytes, repeat: int, reply: Reply) -> None:
     """Commits at once, so that a crash loses only the calls in flight."""
+    save_trials(database, [(model, request, repeat, reply)])
+
+
+def save_trials(database: Database, trials: Iterable[tuple[bytes, bytes, int, Reply]]) -> None:
+    with database.transaction() as connection:
+        for *key, reply in trials:
+            connection.execute(_INSERT, (*key, *_row(reply)))
+            if reply.trajectory and reply.outcome is not Outcome.UNAVAILABLE:
+                connection.execute("DELETE FROM drafts WHERE model = ? AND request = ? AND repeat = ?", key)
+
+
+def _row(reply: Reply) -> tuple[Any, ...]:
     calls = json.dumps([asdict(call) for call in reply.tool_calls]) if reply.tool_calls else None
-    row = (
-        *(model, request, repeat, time.time(), calls, storable(reply.text), storable(reply.reasoning)),
+    return (
+        *(time.time(), calls, storable(reply.text), storable(reply.reasoning)),
         *(reply.outcome.value, reply.latency_s, reply.busy_s, reply.concurrency),
         *(storable("\n".join(reply.adjustments)) or None, reply.error and storable(reply.error)),
         *(getattr(reply.usage, name, None) for name in _USAGE),
         *((_figures(steps), dump_trajectory(steps)) if (steps := reply.trajectory) else (None, None)),
     )
-    with database.transaction() as connection:
-        connection.execute(_INSERT, row)
-        if reply.trajectory and reply.outcome is not Outcome.UNAVAILABLE:
-            connection.execute("DELETE FROM drafts WHERE model = ? AND request = ? AND repeat = ?", row[:3])
 
 
 def _figures(trajectory: Trajectory) -> str:
@@ -61,7 +69,7 @@ def _figures(trajectory: Trajectory) -> str:
     return json.dumps({"effort": trajectory.effort, "bills": bills})
 
 
-def _read_figures(text: str | None) -> tuple[Any, ...]:
+def read_figures(text: str | None) -> tuple[Effort | None, Sequence[tuple[Usage | None, float | None]]]:
     if text is None:
         return None, ()
     figures = json.loads(text)
@@ -80,7 +88,7 @@ def trials_of(database: Database, models: Iterable[bytes]) -> Iterator[TrialRow]
             ranked = sorted(rows, key=lambda row: (_OUTCOMES[row[3]].counts, row[0]))
             rows = {row[1:3]: row for row in ranked}.values()
         for row in rows:
-            measures = (*row[4:9], _usage(row[9:-1]), *_read_figures(row[-1]))
+            measures = (*row[4:9], _usage(row[9:-1]), *read_figures(row[-1]))
             yield TrialRow._make((*row[:3], _OUTCOMES[row[3]], *measures))
 
 

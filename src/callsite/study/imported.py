@@ -7,16 +7,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
+
 from callsite.core.case import Case
-from callsite.core.chat import Reply, ToolCall, Usage
-from callsite.core.results import Cell, ModelInfo, Observation, Results, SiteResults
+from callsite.core.chat import Outcome, Reply, ToolCall, Usage
+from callsite.core.columns import Columns, Observations, columns_of
+from callsite.core.results import Cell, ModelInfo, Results, SiteResults
 from callsite.core.score import Score, Scorer
 from callsite.core.site import Site
 from callsite.core.text import count
 from callsite.scoring.registry import BUILT_IN
 from callsite.store.database import Database
 from callsite.store.imported import Record, SiteRow, read_records, read_sites
-from callsite.study.keys import case_key, digest
+from callsite.store.record_table import RecordKind, RecordTable
+from callsite.study.keys import case_key, digest, raw_digest
 
 _NO_SCORER = Scorer(name="unknown", grade=lambda answer, case: Score(passed=None), version="1")
 _MOST_NAMED = 5
@@ -85,39 +89,47 @@ def add_imported(
     database: Database,
     find_clusters: Callable[[Sequence[Case], Sequence[bytes]], list[int]],
 ) -> None:
-    """An imported answer's `Observation.trial` is its record's id, negated."""
     imported = [site for site in sites if isinstance(site, ImportedSite)]
     if not imported:
         return
-    records = read_records(database, answers=False)
-    names = _add_models(results, records)
-    by_site: dict[str, list[Record]] = defaultdict(list)
-    for record in records:
-        by_site[record.site].append(record)
+    table = RecordTable(database)
+    names = _add_models(results, table, database)
     for site in imported:
         shown = results.sites[site.name]
-        places = _widen(shown, site)
+        places = table.places(_widen(shown, site))
         inputs = [digest(c.messages or c.prompt, c.tools, None if c.text else c.id) for c in shown.cases]
         shown.clusters = find_clusters(shown.cases, inputs)
-        _add_cells(shown, by_site[site.row.name], places, names)
-        verdicts = sorted((*r.key, str(r.score and r.score.passed)) for r in by_site[site.row.name])
-        keys = sorted(case_key(case).hex() for case in shown.cases)
-        shown.fingerprint = digest(shown.fingerprint, keys, verdicts).hex()
+        verdicts = []
+        ranks = np.argsort(sorted(range(len(shown.cases)), key=lambda index: shown.cases[index].id))
+        for name, rows in table.cells(site.row.name):
+            rows = table.in_order(rows, places)
+            columns = table.columns(rows, places)
+            cell = _cell(
+                name, names, columns, [table.kinds[code] for code in table.kind[rows].tolist()], shown
+            )
+            shown.cells[cell.name] = cell
+            given = np.array(
+                [ranks[columns.case], columns.repeat, np.nan_to_num(columns.passed, nan=-1)], "<i8"
+            )
+            verdicts.append((name, raw_digest(given[:, np.argsort(given[0], kind="stable")].tobytes()).hex()))
+        keys = raw_digest(b"".join(sorted(map(case_key, shown.cases))))
+        shown.fingerprint = digest(shown.fingerprint, keys.hex(), sorted(verdicts)).hex()
 
 
-def _add_models(results: Results, records: Sequence[Record]) -> dict[str, str]:
+def _add_models(results: Results, table: RecordTable, database: Database) -> dict[str, str]:
     """Returns the name that each goes by here."""
-    by_model: dict[str, list[Record]] = defaultdict(list)
-    for record in records:
-        by_model[record.model.partition("+")[0]].append(record)
+    by_model: dict[str, list[int]] = defaultdict(list)
+    for code, kind in enumerate(table.kinds):
+        by_model[kind.model.partition("+")[0]].append(code)
     names = {}
-    for given, own in by_model.items():
+    for given, codes in by_model.items():
+        own = np.isin(table.kind, codes)
         name = names[given] = _beside(given, results.models)
         results.models[name] = ModelInfo(
             name=name,
-            model=own[-1].spec or given,
-            local=all(record.local for record in own),
-            price_source="imported costs" if any(r.cost_usd is not None for r in own) else None,
+            model=read_records(database, [int(table.id[own][-1])], answers=False)[0].spec or given,
+            local=all(table.kinds[code].local for code in codes),
+            price_source=None if np.isnan(table.cost_usd[own]).all() else "imported costs",
             fingerprint=digest("imported", given).hex(),
         )
     return names
@@ -126,63 +138,43 @@ def _add_models(results: Results, records: Sequence[Record]) -> dict[str, str]:
 def _widen(shown: SiteResults, site: ImportedSite) -> dict[str, int]:
     """Goes from the cases that can be run to all of them. Returns each id's place."""
     places = {name: index for index, name in enumerate(site.row.cases)}
+    moved = np.array([places[case.id] for case in site.cases], dtype=np.intp)
     for cell in shown.cells.values():
-        for observation in cell.observations:
-            observation.case = places[site.cases[observation.case].id]
+        columns = columns_of(cell.observations)
+        cell.observations = Observations(replace(columns, case=moved[columns.case]))
         if site.has_stand_in and site.with_variant(cell.variant).system == site.system:
             cell.adjustments.append(_STAND_IN)
     shown.cases = list(site.row.cases.values())
     return places
 
 
-def _add_cells(
-    shown: SiteResults, records: Iterable[Record], places: Mapping[str, int], names: Mapping[str, str]
-) -> None:
-    by_model: dict[str, list[Record]] = defaultdict(list)
-    for record in records:
-        by_model[record.model].append(record)
-    for name, own in by_model.items():
-        model, plus, variant = name.partition("+")
-        own.sort(key=lambda record: (places[record.case_id], record.repeat))
-        cell = Cell(
-            model=names[model],
-            variant=variant if plus else None,
-            observations=[_observation(record, places[record.case_id]) for record in own],
-            adjustments=_disputes(own),
-            errors={record.outcome: record.error for record in own if record.error},
-        )
-        shown.cells[cell.name] = cell
-
-
-def _observation(record: Record, case: int) -> Observation:
-    return Observation(
-        case=case,
-        repeat=record.repeat,
-        outcome=record.outcome,
-        score=record.score,
-        cost_usd=record.cost_usd,
-        latency_s=record.latency_s,
-        input_tokens=record.input_tokens,
-        output_tokens=record.output_tokens,
-        trial=-record.id,
+def _cell(
+    name: str, names: Mapping[str, str], columns: Columns, kinds: Sequence[RecordKind], shown: SiteResults
+) -> Cell:
+    model, plus, variant = name.partition("+")
+    distinct = dict.fromkeys(kinds)
+    cell = Cell(
+        model=names[model],
+        variant=variant if plus else None,
+        observations=Observations(columns),
+        errors={Outcome(kind.outcome): kind.error for kind in distinct if kind.error},
     )
+    # The report repeats what the import said, since its reader may not have seen that.
+    if disputed := {kind for kind in distinct if {kind.passed, kind.by_key} == {0, 1} and not kind.rescore}:
+        pairs = zip(columns.case.tolist(), kinds, strict=True)
+        cases = list(dict.fromkeys(shown.cases[case].id for case, kind in pairs if kind in disputed))
+        before, after = rates_by_verdict_and_key(kinds)
+        named = ", ".join(cases[:_MOST_NAMED]) + (", …" if len(cases) > _MOST_NAMED else "")
+        cell.adjustments.append(
+            f"the imported verdicts disagree with the keys on {count(len(cases), 'case')} ({named}); "
+            f"with `callsite import --rescore` it passes {after:.1%}, not {before:.1%}"
+        )
+    return cell
 
 
-def _disputes(records: Sequence[Record]) -> list[str]:
-    """The report repeats what the import said, since its reader may not have seen that."""
-    cases = list(dict.fromkeys(r.case_id for r in records if r.disputed and not r.rescore))
-    if not cases:
-        return []
-    before, after = rates_by_verdict_and_key(records)
-    named = ", ".join(cases[:_MOST_NAMED]) + (", …" if len(cases) > _MOST_NAMED else "")
-    return [
-        f"the imported verdicts disagree with the keys on {count(len(cases), 'case')} ({named}); "
-        f"with `callsite import --rescore` it passes {after:.1%}, not {before:.1%}"
-    ]
-
-
-def rates_by_verdict_and_key(records: Sequence[Record]) -> tuple[float, float]:
-    judged = [record for record in records if record.outcome.counts and record.passed is not None]
+def rates_by_verdict_and_key(records: Sequence[Record | RecordKind]) -> tuple[float, float]:
+    counted = {outcome for outcome in Outcome if outcome.counts}
+    judged = [record for record in records if record.outcome in counted and record.passed is not None]
     by_key = [record.passed if record.by_key is None else record.by_key for record in judged]
     return fmean(bool(record.passed) for record in judged), fmean(map(bool, by_key))
 

@@ -20,10 +20,15 @@ from callsite.core.score import Scorer
 from callsite.core.site import Site
 
 _LONG = 256
+_encode = json.JSONEncoder(default=repr, skipkeys=True).encode
 
 
 def digest(*parts: Any) -> bytes:
-    return hashlib.sha256(json.dumps(parts, default=repr, skipkeys=True).encode()).digest()[:16]
+    return raw_digest(_encode(parts).encode())
+
+
+def raw_digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:16]
 
 
 def request_key(request: Request) -> bytes:

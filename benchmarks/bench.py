@@ -1,0 +1,49 @@
+"""Measures every speed target, and prints the table of docs/performance.md, then those that it links to."""
+
+import argparse
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import calls
+from harness import HEADER
+from prefix_cache import prefix_cache
+from scale import scale
+
+HERE = Path(__file__).resolve().parent
+TARGETS = {
+    "cpu": calls.cpu,
+    "wall": calls.wall,
+    "help": calls.start_up,
+    "cache": prefix_cache,
+    "scale": scale,
+    "registry": calls.registry,
+}
+SCRIPTS = [name for name in ("gateway", "actuator", "race", "planning") if (HERE / f"{name}.py").exists()]
+
+
+def main():
+    known = [*TARGETS, *SCRIPTS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(known)}; by default all")
+    parser.add_argument("--no-peers", action="store_true", help="leave out Inspect and LiteLLM")
+    options = parser.parse_args()
+    if unknown := [name for name in options.parts if name not in known]:
+        parser.error(f"{unknown[0]} is not a part. Choose from: {', '.join(known)}.")
+    parts = options.parts or known
+    if targets := [TARGETS[name] for name in parts if name in TARGETS]:
+        print(HEADER, flush=True)
+        for target in targets:
+            for row in target(not options.no_peers):
+                print(row, flush=True)
+    path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(HERE.parent)]))
+    for name in (name for name in parts if name in SCRIPTS):
+        print(f"\n## {name}\n", flush=True)
+        flags = ["--litellm"] if name == "gateway" and not options.no_peers else []
+        command = [sys.executable, HERE / f"{name}.py", *flags]
+        subprocess.run(command, cwd=HERE.parent, env=os.environ | {"PYTHONPATH": path}, check=True)
+
+
+if __name__ == "__main__":
+    main()

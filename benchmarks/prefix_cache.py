@@ -1,0 +1,65 @@
+"""The home pack's three short sites on an embedded model, with the prefix cache and without it."""
+
+import asyncio
+import contextlib
+import random
+import sys
+import time
+from dataclasses import replace
+
+from harness import Row, scratch, timed
+
+MODEL = "embedded:HuggingFaceTB/SmolLM2-135M-Instruct"
+SITES = ("intent", "ha_action", "actuator")
+CASES = 6
+
+
+def load(folder):
+    from callsite import Project
+    from callsite.running.schedule import sample_order
+
+    (folder / "callsite.toml").write_text(f'[models.small]\nmodel = "{MODEL}"\n[packs.home]\n')
+    study = Project.load(folder).study
+    sites = [study.sites[name].site for name in SITES]
+    sampled = [
+        replace(site, variants={}, cases=[site.cases[index] for index in sample_order(site.cases)[:CASES]])
+        for site in sites
+    ]
+    return sampled, study.models["small"].model
+
+
+async def call_each(model, requests):
+    from callsite.providers.client import Clients
+
+    async with Clients([model]) as clients:
+        return [await clients[model.name].call(request) for request in requests]
+
+
+def measure():
+    from callsite import Project, Request
+
+    with contextlib.ExitStack() as stack:
+        sites, model = load(folder := scratch(stack))
+        mixed = [site.request(case) for site in sites for case in site.cases]
+        random.Random(0).shuffle(mixed)
+        # Any download and conversion happen here.
+        asyncio.run(call_each(model, [Request(messages=[{"role": "user", "content": "Hi"}], max_tokens=1)]))
+        started = time.perf_counter()
+        summary = Project(sites, [model], folder=folder).run()
+        between = time.perf_counter()
+        replies = asyncio.run(call_each(replace(model, params={"cache_prompt": False}), mixed))
+        ended = time.perf_counter()
+    if summary.calls != len(mixed) or any(reply.usage.cache_read_tokens for reply in replies):
+        raise SystemExit("The run left calls out, or the floor used the cache.")
+    print(between - started, ended - between)
+
+
+def prefix_cache(_):
+    own, floor = map(float, timed([sys.executable, __file__]).output.split())
+    what = f"Embedded SmolLM2-135M, {CASES} cases at each of the three short sites"
+    beside = f"mixed order with no prefix cache {floor:.0f} s"
+    yield Row(what, "at least 3 x faster", f"{floor / own:.1f} x ({own:.0f} s)", beside, floor >= 3 * own)
+
+
+if __name__ == "__main__":
+    measure()

@@ -1,0 +1,83 @@
+"""The figures of every imported record at once."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from callsite.core.columns import OUTCOME_CODES, Columns, Floats, Ints
+from callsite.core.score import Score
+from callsite.store.bulk import Codes, numbers, read_arrays, whole_numbers
+from callsite.store.database import Database
+
+_MEASURES = ("cost_usd", "latency_s", "input_tokens", "output_tokens")
+
+
+class RecordKind(NamedTuple):
+    """What many records have in common. The names are those of `Record`."""
+
+    site: str
+    model: str
+    outcome: str
+    error: str | None
+    passed: int | None
+    by_key: int | None
+    rescore: int
+    local: int | None
+
+
+class RecordTable:
+    """An entry for each record, in the order that they were first imported."""
+
+    def __init__(self, database: Database) -> None:
+        kinds: Codes[tuple[Any, ...]] = Codes()
+        cases: Codes[str] = Codes()
+        scores: Codes[str | None] = Codes()
+        readers: dict[str, Any] = {
+            "kind": (RecordKind._fields, kinds.read),
+            "case": (["case_id"], cases.read),
+            "score": (["score"], scores.read),
+            **{name: ([name], whole_numbers) for name in ("id", "repeat")},
+            **{name: ([name], numbers) for name in _MEASURES},
+        }
+        with database.transaction() as connection:
+            self._arrays = read_arrays(connection, readers, "imported_records ORDER BY id")
+        self.kinds = list(map(RecordKind._make, kinds))
+        self.kind: Ints = self._arrays["kind"]
+        self.id: Ints = self._arrays["id"]
+        self.cost_usd: Floats = self._arrays["cost_usd"]
+        self._cases = list(cases)
+        self._scores = [Score(**json.loads(text)) if text else None for text in scores]
+        self._outcomes = np.array([OUTCOME_CODES[kind.outcome] for kind in self.kinds], dtype=np.int8)
+
+    def cells(self, site: str) -> Iterator[tuple[str, Ints]]:
+        """Each model with records at the site, and its rows."""
+        codes = defaultdict(list)
+        for code, kind in enumerate(self.kinds):
+            if kind.site == site:
+                codes[kind.model].append(code)
+        rows = np.flatnonzero(np.isin(self.kind, [code for own in codes.values() for code in own]))
+        for model, own in codes.items():
+            yield model, rows[np.isin(self.kind[rows], own)]
+
+    def places(self, place_of: dict[str, int]) -> Ints:
+        """For each record, the place of its case at one site. Records of other sites get no useful one."""
+        places: Ints = np.array([place_of.get(name, -1) for name in self._cases], dtype=np.int32)
+        return places[self._arrays["case"]]
+
+    def in_order(self, rows: Ints, places: Ints) -> Ints:
+        return rows[np.lexsort((self._arrays["repeat"][rows], places[rows]))]
+
+    def columns(self, rows: Ints, places: Ints) -> Columns:
+        """A record's `trial` is its id, negated."""
+        return Columns(
+            case=places[rows],
+            trial=-self.id[rows],
+            concurrency=np.ones(len(rows), dtype=np.int8),
+            outcome=self._outcomes[self.kind[rows]],
+            scores=self._scores,
+            effort=np.full(len(rows), None),
+            **{name: self._arrays[name][rows] for name in ("repeat", "score", *_MEASURES)},
+        )

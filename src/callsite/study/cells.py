@@ -1,0 +1,83 @@
+"""From the table of stored trials to one model's cell at each site, scored and priced."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from callsite.core.chat import Effort
+from callsite.core.columns import COUNTED, OUTCOMES, Columns, Floats, Ints, Observations
+from callsite.core.results import Cell
+from callsite.providers.pricing import Tariff
+from callsite.store.bulk import Codes
+from callsite.store.database import Database
+from callsite.store.trial_table import Kind, read_trials
+from callsite.store.trials import read_figures
+from callsite.study.marking import Marker, Marking
+
+
+class CellReader:
+    def __init__(self, database: Database, models: Sequence[bytes], markings: Sequence[Marking]) -> None:
+        requests: Codes[bytes] = Codes()
+        self._requests = {marking: requests.read(marking.asking.keys) for marking in markings}
+        self._table = read_trials(database, models, requests)
+        self.marker = Marker(database, markings)
+
+    def cells(self, model: str, keys: Sequence[bytes], tariff: Tariff) -> Iterator[tuple[Marking, Cell]]:
+        own = self._table.rows_of(keys)
+        asked = self._table.request[own]
+        for marking, requests in self._requests.items():
+            starts, ends = np.searchsorted(asked, requests), np.searchsorted(asked, requests, side="right")
+            cases = np.repeat(np.arange(len(requests), dtype=np.int32), ends - starts)
+            if len(cases):
+                # Each case takes the run of rows that its request has, one for each repeat.
+                rows = own[np.arange(len(cases)) + (ends - np.cumsum(ends - starts))[cases]]
+                yield marking, self._cell(model, tariff, marking, rows, cases)
+
+    def _cell(self, model: str, tariff: Tariff, marking: Marking, rows: Ints, cases: Ints) -> Cell:
+        table = self._table
+        used, first, places = np.unique(table.kind[rows], return_index=True, return_inverse=True)
+        kinds = [table.kinds[code] for code in used.tolist()]
+        outcomes, trials = table.outcomes(rows), table.id[rows]
+        counted = COUNTED[outcomes]
+        scores = np.zeros(len(rows), dtype=np.int32)
+        scores[counted] = self.marker.mark(marking, model, trials[counted], cases[counted])
+        efforts, costs = self._efforts_and_costs(tariff, rows, kinds, places)
+        columns = Columns(
+            case=cases,
+            repeat=table.repeat[rows].astype(np.int32),
+            trial=trials,
+            concurrency=table.concurrency[rows].astype(np.int32),
+            outcome=outcomes,
+            score=scores,
+            scores=self.marker.scores,
+            cost_usd=costs,
+            latency_s=table.latency_s[rows],
+            input_tokens=table.input_tokens[rows],
+            output_tokens=table.output_tokens[rows],
+            effort=np.fromiter(efforts, object, len(efforts))[places],
+        )
+        cell = Cell(model=model, variant=marking.asking.variant, observations=Observations(columns))
+        in_order = [kinds[index] for index in np.argsort(first).tolist()]
+        lines = (line for kind in in_order for line in (kind.adjustments or "").splitlines())
+        cell.adjustments = list(dict.fromkeys(lines))
+        for kind in in_order:
+            if kind.error:
+                cell.errors.setdefault(OUTCOMES[kind.outcome], kind.error)
+        return cell
+
+    def _efforts_and_costs(
+        self, tariff: Tariff, rows: Ints, kinds: Sequence[Kind], places: Ints
+    ) -> tuple[list[Effort | None], Floats]:
+        """Each kind's effort, and what `trial_cost` gives for each row."""
+        table = self._table
+        counts = (table.input_tokens, table.cache_read_tokens, table.cache_write_tokens)
+        counts += (table.cache_write_1h_tokens, table.output_tokens)
+        costs = tariff.costs([count[rows] for count in counts], table.busy_s[rows])
+        turned_away = np.array([kind.error is not None for kind in kinds])[places] & np.isnan(
+            table.latency_s[rows]
+        )
+        costs[turned_away] = np.nan if tariff.source is None else 0.0
+        figures = [read_figures(kind.steps) for kind in kinds]
+        billed = np.array([bool(bills) for _, bills in figures])[places]
+        totals = np.array([tariff.total(bills) for _, bills in figures], dtype=float)[places]
+        return [effort for effort, _ in figures], np.where(billed, totals, costs)

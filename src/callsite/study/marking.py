@@ -1,0 +1,119 @@
+"""Giving each answer its score: the stored one where that still holds, else a new one."""
+
+import contextlib
+import logging
+import sys
+import time
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from callsite.core.chat import Reply
+from callsite.core.columns import Ints
+from callsite.core.score import Score
+from callsite.scoring.grade import grade
+from callsite.store.bulk import Codes
+from callsite.store.database import Database, StoreError
+from callsite.store.scores import ScoreKey, drop_scores, save_scores
+from callsite.store.trial_table import ScoreTable
+from callsite.store.trials import read_replies
+from callsite.study.keys import digest, raw_digest, rules_key, scorer_key, source_key
+from callsite.study.study import Asking, StudySite
+
+log = logging.getLogger(__name__)
+
+_BATCH = 500
+_QUIET_S = 5.0
+
+
+class Marking:
+    """How the answers to one asking are scored."""
+
+    def __init__(self, site: StudySite, asking: Asking, case_keys: Sequence[bytes]) -> None:
+        self.scorer = site.scorer
+        self.asking = asking
+        self._case_keys = case_keys
+
+    @cached_property
+    def bases(self) -> list[bytes]:
+        """What each case's score is stored under. Code with no version could have changed, so gets none."""
+        if self.scorer.version is None or self.asking.site.postprocess is not None:
+            return []
+        rules = scorer_key(self.scorer) + rules_key()
+        return [raw_digest(rules + key) for key in self._case_keys]
+
+    def fingerprint(self) -> bytes:
+        postprocess = self.asking.site.postprocess
+        requests = b"".join(sorted(map(bytes.__add__, self.asking.keys, self._case_keys)))
+        return digest(
+            self.asking.variant, raw_digest(requests).hex(), postprocess and source_key(postprocess)
+        )
+
+    def grade(self, case: int, reply: Reply | None) -> Score | None:
+        if reply is None:
+            return Score(passed=None, reason="a run replaced this answer while it was being read")
+        site = self.asking.site
+        return grade(self.scorer, site.cases[case], reply, site.postprocess)
+
+
+class Marker:
+    def __init__(self, database: Database, markings: Sequence[Marking]) -> None:
+        self._database = database
+        bases: Codes[bytes] = Codes()
+        self._bases = {marking: bases.read(marking.bases) for marking in markings}
+        self._stored = ScoreTable(database, bases)
+        self.scores = self._stored.scores
+        self._new: dict[object, int] = {}
+        self._rescored = [np.empty(0, dtype=np.int64)]
+        self._last_word = time.monotonic()
+
+    def mark(self, marking: Marking, model: str, trials: Ints, cases: Ints) -> Ints:
+        """For each trial, an index into `scores`."""
+        codes = np.zeros(len(trials), dtype=np.int32)
+        if marking.bases:
+            codes[:] = self._stored.find(trials, self._bases[marking][cases])
+            self._rescored.append(trials[codes == 0])
+        missing = np.flatnonzero(codes == 0)
+        missing = missing[np.argsort(trials[missing])]  # The order in which they lie on disk.
+        for start in range(0, len(missing), _BATCH):
+            batch = missing[start : start + _BATCH]
+            progress = (model, marking.asking.site.name, start, len(missing))
+            codes[batch] = self._grade(marking, trials[batch].tolist(), cases[batch].tolist(), progress)
+        return codes
+
+    def drop_outdated(self) -> None:
+        if len(rescored := np.concatenate(self._rescored)):
+            with contextlib.suppress(StoreError):
+                drop_scores(self._database, self._stored.outdated(rescored))
+
+    def _grade(
+        self, marking: Marking, trials: list[int], cases: list[int], progress: tuple[str, str, int, int]
+    ) -> list[int]:
+        replies = read_replies(self._database, trials)
+        fresh: dict[ScoreKey, Score] = {}
+        codes = []
+        try:
+            with contextlib.redirect_stdout(sys.stderr):  # A scorer's print must not break the JSON.
+                for trial, case in zip(trials, cases, strict=True):
+                    score = marking.grade(case, replies.get(trial))
+                    codes.append(self._code(score))
+                    if marking.bases and score and score.passed is not None:
+                        fresh[trial, marking.bases[case]] = score
+                    if time.monotonic() - self._last_word > _QUIET_S:
+                        self._last_word = time.monotonic()
+                        model, site, done, total = progress
+                        log.info("Scoring %s at %s: %d of %d answers", model, site, done + len(codes), total)
+        finally:
+            with contextlib.suppress(StoreError):  # Scores can be made again, so a full disk stops no report.
+                save_scores(self._database, fresh)
+        return codes
+
+    def _code(self, score: Score | None) -> int:
+        if score is None:
+            return 0
+        alike = (score.passed, score.value, score.reason, score.conduct, *score.parts.items())
+        if alike not in self._new:
+            self._new[alike] = len(self.scores)
+            self.scores.append(score)
+        return self._new[alike]
