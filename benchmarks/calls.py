@@ -76,7 +76,7 @@ def ms_a_call(client, url, cases):
 def cpu(with_peers):
     with contextlib.ExitStack() as stack:
         url = start_mock(stack)
-        ours(url, 4)  # Warms the file cache.
+        ours(url, 4), bare(url, 4)  # Warms the caches.
         rounds = [(ms_a_call(ours, url, CASES), ms_a_call(bare, url, CASES)) for _ in range(ROUNDS)]
         own, floor = map(statistics.median, zip(*rounds, strict=True))
         beside = f"bare aiohttp {floor:.2f} ms"
@@ -89,12 +89,16 @@ def cpu(with_peers):
 
 
 def wall(with_peers):
+    def seconds(client, url):
+        client(url, 4)
+        return client(url, CASES).wall_s
+
     with contextlib.ExitStack() as stack:
         url = start_mock(stack, 0.2)
-        own, floor = (client(url, CASES).wall_s for client in (ours, bare))
+        own, floor = (seconds(client, url) for client in (ours, bare))
         beside = f"bare aiohttp {floor:.1f} s"
         if with_peers:
-            beside += f"; Inspect {inspect(url, CASES).wall_s / floor:.1f} x"
+            beside += f"; Inspect {seconds(inspect, url) / floor:.1f} x"
     what = "Wall time for the same at 200 ms a call, start-up included"
     yield Row(what, "at most 1.2 x bare", f"{own / floor:.2f} x ({own:.1f} s)", beside, own <= 1.2 * floor)
 

@@ -12,6 +12,11 @@ from typing import NamedTuple
 
 PATH = "/v1/chat/completions"
 CALLSITE = [sys.executable, "-m", "callsite"]
+SERVERS = Path(os.environ.get("CALLSITE_TEST_SERVERS") or Path(__file__).parents[1] / ".servers").resolve()
+
+# Every program is measured with its bytecode cached, as it is after an ordinary installation.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+BYTECODE = os.environ.setdefault("PYTHONPYCACHEPREFIX", str(SERVERS / "bytecode"))
 
 
 class Cost(NamedTuple):

@@ -6,11 +6,9 @@ import subprocess
 import sys
 import time
 import venv
-from pathlib import Path
 
-from harness import PATH, launch, scratch
+from harness import BYTECODE, PATH, SERVERS, launch, scratch
 
-SERVERS = Path(os.environ.get("CALLSITE_TEST_SERVERS") or Path(__file__).parents[1] / ".servers").resolve()
 INSPECT, LITELLM = "0.3.298", "1.108.0"
 _LITELLM_CATALOGUES = (
     "MODEL_COST_MAP",
@@ -33,7 +31,7 @@ def installed(name, version, *packages):
 
 def environment(home, **variables):
     """None of the user's keys, proxies or hooks. Inspect sends telemetry only through a hook."""
-    return {"PATH": os.defpath, "HOME": str(home), **variables}
+    return {"PATH": os.defpath, "HOME": str(home), "PYTHONPYCACHEPREFIX": BYTECODE, **variables}
 
 
 def inspect_program():

@@ -8,14 +8,13 @@ from difflib import get_close_matches
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any
-from unicodedata import normalize
 
 from callsite.cases.conversation import read_messages, read_tools
 from callsite.cases.json_rows import parse_cell
 from callsite.cases.rows import FIELDS, TOO_DEEP, plain_name
 from callsite.core.case import Case
 from callsite.core.nesting import MAX_DEPTH
-from callsite.core.text import as_text, shorten
+from callsite.core.text import as_text, normal, shorten
 
 _SHARED_FROM = 200
 _SHARED_STRUCTURE_FROM = 1000
@@ -47,8 +46,8 @@ class CaseMaker:
         _check_filled(given, names)
         prompt = _text(given, "prompt")
         messages = read_messages(self._structured(given, "messages")) if "messages" in given else None
-        others = {name: fields[name] for name in other_names}
-        if self._cells:
+        others = {name: fields[name] for name in other_names} if other_names else {}
+        if self._cells and others:
             others |= {name.lower(): value for name, value in others.items()}
         return Case(
             id=_name(given, "id") or self._make_id(prompt or messages or sorted(others.items())),
@@ -88,8 +87,10 @@ class CaseMaker:
 
     def _spelling(self, given: Mapping[str, Any], field: str) -> str | None:
         """The name as it was first spelt. A family split by a capital would count as two clusters."""
+        if field not in given:
+            return None
         name = _name(given, field)
-        return name and self._spellings.setdefault((field, normalize("NFKC", name).casefold()), name)
+        return name and self._spellings.setdefault((field, normal("NFKC", name).casefold()), name)
 
     def _make_id(self, question: Any) -> str:
         """From the input alone, so that it survives a corrected key, and rows added or moved around it."""
@@ -107,7 +108,7 @@ class CaseMaker:
             return value if len(value) < _SHARED_FROM else self._shared.setdefault(value, value)
         if isinstance(value, float) and not math.isfinite(value):
             raise ValueError(f"{as_text(value)} is not a finite number. Write a number, or null.")
-        if not isinstance(value, dict | list):
+        if not isinstance(value, (dict, list)):
             return value
         if depth == 1 and len(packed := marshal.dumps(value, 2)) >= _SHARED_STRUCTURE_FROM:
             key = sha256(packed).digest()
@@ -121,7 +122,13 @@ class CaseMaker:
             raise ValueError(TOO_DEEP)
         if isinstance(value, list):
             return [self._tidy(item, depth + 1) for item in value]
-        return {k if k.isascii() else self._tidy(k, 0): self._tidy(v, depth + 1) for k, v in value.items()}
+        tidied = {}
+        for name, item in value.items():
+            plain = type(item) is str and len(item) < _SHARED_FROM and item.isascii()  # Nearly every field.
+            tidied[name if name.isascii() else self._tidy(name, 0)] = (
+                item if plain else self._tidy(item, depth + 1)
+            )
+        return tidied
 
 
 @lru_cache(maxsize=256)
@@ -168,10 +175,12 @@ def _is_blank(value: Any) -> bool:
 
 def _text(given: Mapping[str, Any], field: str) -> str | None:
     value = given.get(field)
+    if value is None or isinstance(value, str):
+        return value
     if isinstance(value, list | dict):
         fix = 'Put it in quotes, or use "messages".' if field == "prompt" else "Write one name."
         raise ValueError(f'"{field}" is {shorten(as_text(value), 40)}, not text. {fix}')
-    return None if value is None else as_text(value)
+    return as_text(value)
 
 
 def _name(given: Mapping[str, Any], field: str) -> str | None:

@@ -1,5 +1,6 @@
 """The `callsite` command."""
 
+import gc
 import io
 import logging
 import signal
@@ -71,6 +72,8 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
+    # Imports and case files make many objects that stay, which the collector would otherwise keep revisiting.
+    gc.set_threshold(50_000, 20, 20)
     log = logging.getLogger("callsite")
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [_ToStandardError()], False

@@ -1,12 +1,10 @@
 """Showing a run's progress on standard error: a bar on a terminal, and a line now and then in a log."""
 
 import contextlib
+import sys
 import time
 from collections.abc import Callable, Iterator
 from datetime import timedelta
-
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from callsite.cli.common import warn
 from callsite.running.summary import RunSummary
@@ -16,10 +14,13 @@ _LINE_EVERY_S = 15.0
 
 @contextlib.contextmanager
 def progress_display() -> Iterator[Callable[[RunSummary], None]]:
-    console = Console(stderr=True)
-    if not console.is_terminal:
+    if not sys.stderr.isatty():
         yield _Lines()
         return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True)
     columns = (
         BarColumn(),
         MofNCompleteColumn(),

@@ -107,6 +107,9 @@ class Observations(Sequence[Observation]):
     def __iter__(self) -> Iterator[Observation]:
         return iter(self._objects())
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
     def _objects(self) -> list[Observation]:
         if isinstance(self.held, Columns):
             self.held = self.held.observations()

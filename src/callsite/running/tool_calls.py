@@ -5,7 +5,6 @@ import socket
 import time
 from collections.abc import Mapping
 
-from jsonschema.validators import validator_for
 from pydantic_core import to_jsonable_python
 
 from callsite.core.chat import Json, ToolCall, ToolResult
@@ -71,6 +70,8 @@ def _checked_arguments(tools: Mapping[str, Tool], call: ToolCall) -> Json:
 
 
 def check_arguments(schema: Json, call: ToolCall) -> Json:
+    from jsonschema.validators import validator_for
+
     arguments = call.parsed()
     if arguments is None:
         raise ToolError(f"The arguments must be a JSON object, and were: {shorten(call.arguments)}")

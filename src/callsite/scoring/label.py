@@ -70,7 +70,10 @@ SCORER = Scorer(name="label", grade=_grade, version="1", read_key=read_key)
 def among(cases: Sequence[Case]) -> Scorer:
     """The scorer for one site's labels. Where both are labels, "billing dispute" is not "billing"."""
     texts: set[str] = set()
-    for case in cases:
+    # A text that many cases have as their key is read once.
+    for case in {
+        case.expected if isinstance(case.expected, str) else id(case): case for case in cases
+    }.values():
         with contextlib.suppress(ValueError):  # Grading reports a bad key, with its case.
             texts.update(_labels(case))
     labels = {tuple(_words(text)) for text in texts}

@@ -3,8 +3,6 @@
 import re
 from typing import Any
 
-import regex
-
 from callsite.core.case import Case
 from callsite.core.score import Answer, Score, Scorer
 from callsite.core.text import shorten
@@ -27,6 +25,8 @@ def read_key(key: Any) -> str:
 
 
 def _grade(answer: Answer, case: Case) -> Score:
+    import regex
+
     pattern = read_key(case.expected)
     try:
         # The standard library's search cannot be stopped, and a long answer can keep it busy for days.

@@ -23,7 +23,7 @@ class Codes(dict[Value, int], Generic[Value]):
 
     def read(self, *columns: Sequence[Any]) -> NDArray[np.int32]:
         """Several columns are numbered together, as tuples."""
-        values = columns[0] if len(columns) == 1 else zip(*columns, strict=True)
+        values: Any = columns[0] if len(columns) == 1 else zip(*columns, strict=True)
         return np.fromiter(map(self.__getitem__, values), np.int32, len(columns[0]))
 
 

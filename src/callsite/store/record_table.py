@@ -64,8 +64,8 @@ class RecordTable:
 
     def places(self, place_of: dict[str, int]) -> Ints:
         """For each record, the place of its case at one site. Records of other sites get no useful one."""
-        places: Ints = np.array([place_of.get(name, -1) for name in self._cases], dtype=np.int32)
-        return places[self._arrays["case"]]
+        cases: Ints = self._arrays["case"]
+        return np.array([place_of.get(name, -1) for name in self._cases], dtype=np.int32)[cases]
 
     def in_order(self, rows: Ints, places: Ints) -> Ints:
         return rows[np.lexsort((self._arrays["repeat"][rows], places[rows]))]

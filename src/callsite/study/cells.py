@@ -70,8 +70,8 @@ class CellReader:
     ) -> tuple[list[Effort | None], Floats]:
         """Each kind's effort, and what `trial_cost` gives for each row."""
         table = self._table
-        counts = (table.input_tokens, table.cache_read_tokens, table.cache_write_tokens)
-        counts += (table.cache_write_1h_tokens, table.output_tokens)
+        counts = [table.input_tokens, table.cache_read_tokens, table.cache_write_tokens]
+        counts += [table.cache_write_1h_tokens, table.output_tokens]
         costs = tariff.costs([count[rows] for count in counts], table.busy_s[rows])
         turned_away = np.array([kind.error is not None for kind in kinds])[places] & np.isnan(
             table.latency_s[rows]

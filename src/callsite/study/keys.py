@@ -7,7 +7,7 @@ for every call again. A new setting may only be added, and only where it is set.
 import hashlib
 import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -32,7 +32,7 @@ def raw_digest(data: bytes) -> bytes:
 
 
 def request_key(request: Request) -> bytes:
-    messages = [_shrunk(dict(sorted(message.items()))) for message in request.messages]
+    messages = [_shrunk(sorted(message.items())) for message in request.messages]
     settings = {"tools": request.tools, "max_tokens": request.max_tokens, "json_schema": request.json_schema}
     return digest(messages, {name: value for name, value in settings.items() if value})
 
@@ -51,13 +51,9 @@ def model_keys(model: Model, weights: str | None = None) -> list[bytes]:
 
 
 def case_key(case: Case) -> bytes:
-    fields = {
-        "prompt": case.prompt,
-        "messages": case.messages,
-        "tools": case.tools,
-        "expected": case.expected,
-    }
-    return digest(case.id, case.group, _shrunk(fields), _shrunk(case.vars))
+    messages = case.messages and [_shrunk(message.items()) for message in case.messages]
+    others = _shrunk(case.vars.items()) if case.vars else None
+    return digest(case.id, case.group, case.prompt, messages, case.tools, case.expected, others)
 
 
 def scorer_key(scorer: Scorer) -> bytes:
@@ -81,11 +77,11 @@ def rules_key() -> bytes:
     )
 
 
-def _shrunk(fields: Mapping[str, Any]) -> dict[str, Any]:
+def _shrunk(fields: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     """A long prompt that many cases share is hashed once."""
     return {
         name: {"sha256": _text_key(value)} if isinstance(value, str) and len(value) > _LONG else value
-        for name, value in fields.items()
+        for name, value in fields
     }
 
 
