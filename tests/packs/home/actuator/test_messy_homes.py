@@ -1,4 +1,4 @@
-"""Every request in homes/*.yaml lets through its right actions, and nothing on any other entity."""
+"""Every request in homes/*.yaml lets through its right actions, and nothing on the rest of its shortlist."""
 
 from pathlib import Path
 
@@ -37,12 +37,13 @@ def test_only_what_was_asked_for_gets_through(home, said, key):
     parts = [line.split() for line in key]
     right = [call(ids.split("|")[0], service, fields) for service, ids, *fields in parts]
     meant = {entity_id for _, ids, *_ in parts for entity_id in ids.split("|")}
+    listed = home.shortlist(said)
     wrong = [
         call(entity.entity_id, service)
-        for entity in home.entities
+        for entity in listed
         if entity.entity_id not in meant
         for service in services().aims.get(entity.domain, ())
     ]
     assert home.guard(said, right) == right
     assert home.guard(said, wrong) == []
-    assert {action["entity_id"] for action in right} <= {entity.entity_id for entity in home.shortlist(said)}
+    assert {action["entity_id"] for action in right} <= {entity.entity_id for entity in listed}

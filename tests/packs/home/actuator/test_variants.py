@@ -41,9 +41,17 @@ def test_a_bad_name_says_how_to_fix_it(name, message):
     assert message in str(error.value)
 
 
-def test_the_guard_changes_no_request_so_it_costs_no_calls():
-    assert site("shortlist+constrained+guard").request(CASE) == site("shortlist+constrained").request(CASE)
+def test_with_no_shortlist_the_guard_changes_no_request_so_it_costs_no_calls():
+    assert site("constrained+guard").request(CASE) == site("constrained").request(CASE)
     assert site("guard").request(CASE).messages[0]["content"] == "plain"
+
+
+def test_a_guarded_shortlist_offers_nothing_that_the_guard_would_drop():
+    case = Case(prompt="lock the filing cabinet")
+    lock = [{"domain": "lock", "service": "lock", "entity_id": "lock.front_door"}]
+    assert accepts("shortlist+constrained", case, lock)
+    assert not accepts("shortlist+constrained+guard", case, lock)
+    assert site("shortlist+guard").request(case).messages[-1]["content"].startswith("No devices.")
 
 
 def test_only_the_last_message_varies_and_it_ends_with_the_request():

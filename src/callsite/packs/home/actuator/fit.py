@@ -6,6 +6,7 @@ from callsite.packs.home.actuator.language.words import Word, kind_term
 from callsite.packs.home.actuator.profiles import POSSIBLE, SURE, Profile
 
 _OVERHEAD = frozenset({"light", "pendant", "chandelier", "spot", "downlight"})
+_TITLED = ("scene", "script", "automation")
 _AT_THE_FRONT = frozenset({"hallway", "entrance", "porch", "reception"})
 
 
@@ -38,7 +39,8 @@ def is_true_of(profile: Profile, word: Word, target: Target, *, only: bool) -> b
     if word.sense.name_class == "fittings":
         return _may_be_fitting(profile, word, target)
     if word.term == "front":
-        return only and profile.nameless and "lock" in profile.kinds and profile.rooms <= _AT_THE_FRONT
+        there = (only or bool(profile.rooms)) and profile.rooms <= _AT_THE_FRONT
+        return there and profile.nameless and "lock" in profile.kinds
     if word.term == "led":
         return "strip" in profile.kinds or "backlight" in profile.kinds
     if (
@@ -57,6 +59,8 @@ def _setting_identity(profile: Profile, target: Target, said: set[str], fit: int
         # "The camera's light" can mean its status LED, where "the light" cannot.
         owned = any(word.sense.kind != target.kind and word.term in profile.terms for word in target.required)
         return POSSIBLE if owned and target.kind == "light" and "led" in profile.own else 0
+    if not fit and profile.own & said == {kind_term(target.kind or "")} and profile.entity.domain in _TITLED:
+        return 0  # A scene that is called "Party Lights" is not just any light.
     return fit or (POSSIBLE if not target.kind or kind_term(target.kind) in profile.terms else 0)
 
 

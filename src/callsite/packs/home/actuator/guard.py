@@ -106,6 +106,10 @@ def _values_agree(order: Order, effect: Effect) -> bool:
     if effect.end is not None:
         return effect.end in numbers or effect.aims & order.aims != {"set"}
     if effect.level is not None and numbers and "colour" not in order.aspects:
+        said_aims = {aim for word in order.words for aim in word.sense.aims}
+        if "close" in said_aims and "open" not in said_aims:
+            numbers = [*numbers, *(100 - n for n in numbers)]  # To close it 80% may leave it 20% open.
+        numbers = [n / 2.55 if 100 < n <= 255 else n for n in numbers]  # Brightness also goes up to 255.
         # A small number with no unit may be a step on the device's own scale: "volume 5", "speed 2".
         return any(
             abs(effect.level - n) <= 1.5 or (n <= 10 and "level" not in order.aspects) for n in numbers

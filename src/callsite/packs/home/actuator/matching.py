@@ -6,23 +6,26 @@ from dataclasses import replace
 
 from callsite.packs.home.actuator.effects import services
 from callsite.packs.home.actuator.fit import identity, is_true_of
+from callsite.packs.home.actuator.index import Index
 from callsite.packs.home.actuator.language.orders import Order, Target
 from callsite.packs.home.actuator.language.vocabulary import vocabulary
-from callsite.packs.home.actuator.language.words import Word
+from callsite.packs.home.actuator.language.words import Word, keys_of
 from callsite.packs.home.actuator.profiles import LIKELY, POSSIBLE, Profile
 
 _STARTING = frozenset({"on", "start", "choose", "play"})
 
 
 class Matcher:
-    def __init__(self, profiles: Sequence[Profile]) -> None:
-        self._profiles = profiles
+    def __init__(self, profiles: Sequence[Profile], index: Index) -> None:
+        self._profiles, self._index = profiles, index
+        self._by_id = {profile.entity.entity_id: profile for profile in profiles}
         self._areas = {tuple(profile.area) for profile in profiles if profile.area}
         self._rooms = {room for profile in profiles for room in profile.rooms}
         self._main_rooms = {word.sense.room for area in self._areas for word in area}
         self._main_rooms.update(room for profile in profiles if not profile.area for room in profile.rooms)
         self._scenes = [p for p in profiles if p.entity.domain == "scene"]
         self._outdoors = vocabulary().zones["outside"] | {"outside"}
+        self._roaming = {name for name, kind in vocabulary().kinds.items() if kind.tends}
         self._devices_of_kind: dict[str | None, set[str]] = defaultdict(set)
         for profile in profiles:
             for kind in profile.kinds if not profile.setting else ():
@@ -30,6 +33,8 @@ class Matcher:
 
     def match(self, order: Order) -> tuple[Target, list[Profile]]:
         """The first reading of the target that fits, and the best of the entities that it allows."""
+        if by_id := [self._by_id[word.key] for word in order.words if word.key in self._by_id]:
+            return replace(order.target, many=len(by_id) > 1), by_id
         if scenes := self._titled(order):
             return order.target, scenes
         found = ((target, self._match(order, target)) for target in _readings(order))
@@ -51,17 +56,23 @@ class Matcher:
         said = {word.term for word in (*target.required, *target.rooms, *target.hints)}
         rooms = [(self._meant_rooms(word), self._other_areas(word, said)) for word in target.rooms]
         least = LIKELY if order.guessed else POSSIBLE
+        only = len(self._devices_of_kind.get(target.kind, ())) == 1
+        anywhere = frozenset().union(*(meant for meant, _ in rooms))
         ranked = []
-        for profile in self._profiles:
-            if profile.entity.domain not in domains or (fit := identity(profile, target, said)) < least:
+        for profile in self._related(target, said):
+            elsewhere = rooms and profile.placed and anywhere.isdisjoint(profile.rooms)
+            if (
+                elsewhere and self._roaming.isdisjoint(profile.kinds)
+            ) or profile.entity.domain not in domains:
+                continue
+            if (fit := identity(profile, target, said)) < least:
                 continue
             placed = sum(
                 bool(meant & profile.rooms) and tuple(profile.area) not in other for meant, other in rooms
             )
-            if placed == len(rooms) or self._may_be_there(profile, target):
-                only = len(self._devices_of_kind.get(target.kind, ())) == 1
-                if all(is_true_of(profile, word, target, only=only) for word in target.required):
-                    ranked.append(((placed, *_rank(profile, order, target, said, fit)), profile))
+            there = placed == len(rooms) or self._may_be_there(profile, target)
+            if there and all(is_true_of(profile, word, target, only=only) for word in target.required):
+                ranked.append(((placed, *_rank(profile, order, target, said, fit)), profile))
         top = max((rank for rank, _ in ranked), default=None)
         best = [profile for rank, profile in ranked if rank == top]
         # "I'm in the shed, turn the light on" does not mean any of the lights elsewhere.
@@ -71,6 +82,13 @@ class Matcher:
             if target.context and not there and len({p.device for p in best}) > 1 and not target.many
             else best
         )
+
+    def _related(self, target: Target, said: set[str]) -> Sequence[Profile]:
+        """Every profile that could fit."""
+        if target.kind:
+            kind = vocabulary().kinds[target.kind]
+            return self._index.with_any(said, (*kind.lineage, *kind.near))
+        return self._profiles if target.everything else self._index.with_any(said, ())
 
     def _meant_rooms(self, word: Word) -> frozenset[str]:
         room = word.sense.room or ""
@@ -166,7 +184,11 @@ def _domains(order: Order, target: Target) -> set[str]:
     """The domains that can do what the order asks."""
     known = services()
     domains = {domain for domain, aims in known.domain_aims.items() if aims & order.aims or not order.aims}
-    if target.kind is None or "light" not in vocabulary().kinds[target.kind].lineage:
+    if (
+        target.kind is None
+        or "light" not in vocabulary().kinds[target.kind].lineage
+        or "unlock" in order.aims
+    ):
         domains -= {"light"} if order.aims & {"open", "close"} else set()
     if target.everything and not target.kind and order.aims & {"on", "off"}:
         domains &= known.everything
@@ -185,18 +207,26 @@ def _rank(profile: Profile, order: Order, target: Target, said: set[str], fit: i
     hinted = len({word.term for word in target.hints} & profile.terms)
     # Opening means a cover where there is one, and a lock only otherwise.
     native = not (profile.entity.domain == "lock" and "open" in order.aims)
-    rank = (named, not profile.setting, native, fit > POSSIBLE, hinted)
+    primary = not profile.setting or _is_said_in_full(profile, order)
+    rank = (named, primary, primary and profile.setting and not target.kind, native, fit > POSSIBLE, hinted)
     if target.many and not profile.setting:
         return rank
     unsaid = min(sum(not _is_said(word, said, target) for word in name) for name in profile.names)
     keys = {word.key for word in target.required}
     # Of several plugs that are all sprinklers, "the drip line" is the one that is called so.
     verbatim = (
-        (not target.kind or profile.entity.domain in ("switch", "valve"))
+        (not target.kind or profile.entity.domain in ("switch", "valve", "climate"))
         and target.kind != "light"
         and any(word.key in keys for name in profile.names for word in name)
     )
+    if target.kind == "heating":
+        fit = min(fit, LIKELY)  # A thermostat is as much "the heating" as a heater is.
     return *rank, fit, -unsaid if profile.setting else unsaid == 0, verbatim
+
+
+def _is_said_in_full(profile: Profile, order: Order) -> bool:
+    said, name = keys_of(order.words), keys_of(profile.names[0])
+    return len(name) > 1 and any(said[start : start + len(name)] == name for start in range(len(said)))
 
 
 def _is_said(word: Word, said: set[str], target: Target) -> bool:

@@ -86,6 +86,8 @@ def _profile(
     profile.rooms = places.rooms_in([*profile.area, *said]) or (
         set() if area else places.rooms_in(device) or places.rooms_in(in_id)
     )
+    if entity.domain == "cover" and entity.attributes.get("device_class") == "garage":
+        profile.rooms.add("garage")
     profile.own = _setting_terms(entity, name, siblings, primary_names)
     profile.setting = bool(profile.own)
     if profile.setting:
@@ -173,7 +175,7 @@ def _setting_terms(
     if not (entity.attributes.get("entity_category") or entity.domain in services().named):
         if entity.domain == "light" and not _is_indicator(name, device):
             return set()
-        part_of_more = bool(prefix) or any(_is_appliance(other) for other in siblings)
+        part_of_more = bool(prefix) or any(map(_is_appliance, siblings))
         if entity.domain != "light" and (entity.domain != "switch" or not _is_option(extra, part_of_more)):
             return set()
     chosen = [word for word in extra if not word.sense.kind and word.sense.name_class != "brands"]
@@ -181,6 +183,8 @@ def _setting_terms(
 
 
 def _is_appliance(entity: Entity) -> bool:
+    if entity.domain == "switch":
+        return keys_of(_name(entity)[-1:]) == ("power",)
     return entity.domain in services().aims and entity.domain not in {"switch", "light", *services().named}
 
 
@@ -214,7 +218,8 @@ def _kinds(profile: Profile, fallbacks: Sequence[Sequence[Word]]) -> dict[str, i
             # A plug that powers a television is only the television if nothing else is.
             capped = fit if entity.domain in known[kind].domains else POSSIBLE
             for wider in known[kind].lineage:
-                fits[wider] = max(fits.get(wider, 0), capped)
+                at_home = entity.domain in known[wider].domains
+                fits[wider] = max(fits.get(wider, 0), capped if at_home else POSSIBLE)
 
     named = [kind for words in profile.names for kind in _named_kinds(words, entity.domain)]
     add((name for name, kind in known.items() if entity.domain in kind.every), SURE)

@@ -20,12 +20,12 @@ def instructions() -> str:
     return str(read_data("prompt")["instructions"])
 
 
-def conversation(resolver: Resolver, request: str) -> list[Message]:
-    return [*_examples(), _question(shortlist(resolver, request), request)]
+def conversation(resolver: Resolver, request: str, *, guarded: bool) -> list[Message]:
+    return [*_examples(guarded), _question(shortlist(resolver, request, guarded=guarded), request)]
 
 
 @cache
-def _examples() -> tuple[Message, ...]:
+def _examples(guarded: bool) -> tuple[Message, ...]:
     """Each is laid out by the code that lays out the real request, so the two cannot drift apart."""
     data = read_data("prompt")
     resolver = Resolver([Entity(**entity) for entity in data["entities"]])
@@ -33,7 +33,7 @@ def _examples() -> tuple[Message, ...]:
         message
         for example in data["examples"]
         for message in (
-            _question(shortlist(resolver, example["request"]), example["request"]),
+            _question(shortlist(resolver, example["request"], guarded=guarded), example["request"]),
             {"role": "assistant", "content": json.dumps(example["answer"], separators=(",", ":"))},
         )
     )

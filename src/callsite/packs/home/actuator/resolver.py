@@ -1,23 +1,26 @@
 """Reads requests against one home. The shortlist and the guard both work from what it finds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
+from callsite.packs.home.actuator.effects import services
+from callsite.packs.home.actuator.index import Index
 from callsite.packs.home.actuator.language.clauses import Mood
+from callsite.packs.home.actuator.language.names import Name, Names
 from callsite.packs.home.actuator.language.orders import Order
 from callsite.packs.home.actuator.language.places import Places
 from callsite.packs.home.actuator.language.reading import read_request
-from callsite.packs.home.actuator.language.vocabulary import Sense
-from callsite.packs.home.actuator.language.words import Speller, Word, keys_of, name_words
+from callsite.packs.home.actuator.language.words import Speller, Word, literal, name_words
 from callsite.packs.home.actuator.matching import Matcher
 from callsite.packs.home.actuator.profiles import Profile, profile_all
 from callsite.packs.home.entity import Entity
 
 # A request is a few sentences. In anything longer, no part can be trusted to stand alone.
 _MAX_CHARACTERS = 2000
-_JOINING = ("and", "to", "when", "if", "because")
+_DOTTED = re.compile(r"\b[a-z_]+\.\w+")
 
 
 @dataclass(frozen=True)
@@ -31,43 +34,42 @@ class Resolver:
     def __init__(self, entities: Sequence[Entity]) -> None:
         self._places = Places(entity.area for entity in entities)
         self.profiles = profile_all(entities, self._places)
-        self._matcher = Matcher(self.profiles)
+        self.index = Index(self.profiles)
+        self._matcher = Matcher(self.profiles, self.index)
         self._terms = frozenset(term for profile in self.profiles for term in profile.terms)
         names = {tuple(name) for profile in self.profiles for name in (*profile.names, profile.area)}
         labels = {text or "" for p in self.profiles for text in (p.entity.device, p.entity.entity_id)}
         self._speller = Speller((w for name in (*names, *map(name_words, labels)) for w in name), self._terms)
-        self._runs = {keys_of(name[start : start + 3]) for name in names for start in range(len(name) - 2)}
-        titles = (name for p in self.profiles if p.entity.domain in ("scene", "script") for name in p.names)
-        self._titles = {keys_of(name) for name in titles if _reads_as_grammar(name)}
+        self._ids = {entity.entity_id for entity in entities}
+        self._names = Names(
+            devices=self._names_in(services().aims.keys() - {"scene", "script", "automation"}),
+            titles=self._names_in({"scene", "script"}),
+            automations=self._names_in({"automation"}),
+        )
 
     def find(self, request: str) -> list[Finding]:
         """Each clause of a request, with the entities that it could mean."""
         if len(request) > _MAX_CHARACTERS:
             return []
-        words = self._protect_names(self._places.join(self._speller.read(request)))
+        words = self._names.protect(self._places.join(list(self._words(request))))
         findings = []
         for order in read_request(words, self._terms):
             order.target, profiles = self._matcher.match(order)
             findings.append(Finding(order, profiles))
         return [_without_exceptions(finding, findings) for finding in findings]
 
-    def _protect_names(self, words: list[Word]) -> list[Word]:
-        """The "on" of "Siren on event" and the "after" of "After Hours" are names, not grammar."""
-        keys = keys_of(words)
-        literal = {
-            index
-            for index, word in enumerate(words[1:-1], 1)
-            if (word.sense.particle or word.sense.role in _JOINING)
-            and keys[index - 1 : index + 2] in self._runs
-            and not words[index + 1].sense.role
-        }
-        for title in self._titles:
-            # At the start of a longer request, "good morning" is a greeting.
-            greeting = len(keys) > len(title) + 2 and words[0].sense.role == "filler"
-            for start in range(int(greeting), len(keys)):
-                if keys[start : start + len(title)] == title:
-                    literal.update(range(start, start + len(title)))
-        return [_as_name(word) if index in literal else word for index, word in enumerate(words)]
+    def _names_in(self, domains: Container[str]) -> list[Name]:
+        return [name for p in self.profiles if p.entity.domain in domains for name in p.names]
+
+    def _words(self, request: str) -> Iterator[Word]:
+        """An entity's id is one word, as is what can only be the id of one that the home lacks."""
+        start = 0
+        for match in _DOTTED.finditer(request):
+            if match[0] in self._ids or "_" in match[0]:
+                yield from self._speller.read(request[start : match.start()])
+                yield literal(match[0])
+                start = match.end()
+        yield from self._speller.read(request[start:])
 
 
 class _Home(Protocol):
@@ -82,18 +84,6 @@ def resolver_of(home: _Home) -> Resolver:
     if home not in _resolvers:
         _resolvers[home] = Resolver(home.entities)
     return _resolvers[home]
-
-
-def _reads_as_grammar(name: Sequence[Word]) -> bool:
-    if not name or any(word.sense.particle for word in name) or (len(name) == 1 and " " not in name[0].text):
-        return False
-    return bool(name[0].sense.role or name[0].sense.aims)
-
-
-def _as_name(word: Word) -> Word:
-    if word.sense.kind or word.sense.room:
-        return word
-    return replace(word, sense=Sense(name=word.term, name_class="distinguishing"))
 
 
 def _without_exceptions(finding: Finding, findings: Sequence[Finding]) -> Finding:

@@ -1,9 +1,9 @@
 """The few entities that a request could mean."""
 
 import heapq
-from collections.abc import Sequence
 from dataclasses import dataclass
 
+from callsite.packs.home.actuator.index import Index
 from callsite.packs.home.actuator.language.clauses import Mood
 from callsite.packs.home.actuator.language.orders import Order
 from callsite.packs.home.actuator.profiles import Profile
@@ -21,7 +21,8 @@ class Candidate:
     """The orders that fit it. There are none if it only resembles what was said."""
 
 
-def shortlist(resolver: Resolver, request: str) -> list[Candidate]:
+def shortlist(resolver: Resolver, request: str, *, guarded: bool = False) -> list[Candidate]:
+    """With `guarded`, it leaves out those on which the guard would drop any action."""
     findings = resolver.find(request)
     orders = [finding for finding in findings if finding.order.mood is Mood.ORDER]
     if not any(finding.profiles for finding in orders):
@@ -34,13 +35,15 @@ def shortlist(resolver: Resolver, request: str) -> list[Candidate]:
             finding.profiles if commands and finding.order.target.many else finding.profiles[:_AMBIGUOUS]
         ):
             chosen.setdefault(profile, Candidate(profile, [])).orders += [finding.order] if commands else []
+    if guarded:
+        return [candidate for candidate in chosen.values() if candidate.orders]
     for finding in orders:
-        for profile in _guesses(finding, resolver.profiles) if not finding.order.guessed else ():
+        for profile in _guesses(finding, resolver.index) if not finding.order.guessed else ():
             chosen.setdefault(profile, Candidate(profile, []))
     return list(chosen.values())
 
 
-def _guesses(finding: Finding, profiles: Sequence[Profile]) -> list[Profile]:
+def _guesses(finding: Finding, index: Index) -> list[Profile]:
     """Entities that share more words with a clause than those that fit it, in case it was misread."""
     order, target = finding.order, finding.order.target
     words = (*order.words, *target.required, *target.rooms, *target.hints)
@@ -48,14 +51,15 @@ def _guesses(finding: Finding, profiles: Sequence[Profile]) -> list[Profile]:
     kinds = {target.kind or target.spare_kind or order.implied_kind} - {None}
     kinds = kinds or {word.sense.implies for word in order.words}
 
+    makers = {word.term for word in target.required if word.unknown and not finding.profiles}
+
     def overlap(profile: Profile) -> float:
         named = not profile.own.isdisjoint(said)
-        if profile.setting and not named:
+        if profile.setting and not named and makers.isdisjoint(profile.terms):
             return 0
         return len(said & profile.terms) + 1.5 * (not kinds.isdisjoint(profile.kinds)) + 0.6 * named
 
     # A clause that was understood is only doubted for something that fits clearly better.
     least = max((overlap(profile) + 1 for profile in finding.profiles), default=0)
-    return [
-        profile for profile in heapq.nlargest(_GUESSES, profiles, key=overlap) if overlap(profile) > least
-    ]
+    closest = heapq.nlargest(_GUESSES, index.with_any(said, filter(None, kinds)), key=overlap)
+    return [profile for profile in closest if overlap(profile) > least]

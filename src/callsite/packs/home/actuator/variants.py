@@ -13,6 +13,7 @@ from callsite.packs.home.actuator.guard import read_action
 from callsite.packs.home.actuator.prompt import conversation, instructions
 from callsite.packs.home.actuator.resolver import resolver_of
 from callsite.packs.home.actuator.schema import actions_schema
+from callsite.packs.home.actuator.shortlist import shortlist
 from callsite.packs.home.home import Home
 from callsite.scoring.extract import extract_json
 
@@ -39,14 +40,17 @@ def _parts(name: str) -> list[str]:
 
 
 def _variant(home_of: Callable[[Case], Home], parts: Sequence[str]) -> Variant:
-    short = "shortlist" in parts
+    short, guarded = "shortlist" in parts, "guard" in parts
 
     def template(case: Case) -> list[Message]:
-        return conversation(resolver_of(home_of(case)), case.text)
+        return conversation(resolver_of(home_of(case)), case.text, guarded=guarded)
 
     def schema(case: Case) -> Json:
         home = home_of(case)
-        return actions_schema(home.shortlist(case.text) if short else home.entities)
+        if not short:
+            return actions_schema(home.entities)
+        candidates = shortlist(resolver_of(home), case.text, guarded=guarded)
+        return actions_schema(candidate.profile.entity for candidate in candidates)
 
     def postprocess(answer: Answer, case: Case) -> str:
         return _guarded(home_of(case), case.text, answer)
@@ -55,7 +59,7 @@ def _variant(home_of: Callable[[Case], Home], parts: Sequence[str]) -> Variant:
         system=instructions() if short else None,
         template=template if short else None,
         json_schema=schema if "constrained" in parts else None,
-        postprocess=postprocess if "guard" in parts else None,
+        postprocess=postprocess if guarded else None,
     )
 
 

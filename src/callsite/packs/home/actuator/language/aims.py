@@ -22,6 +22,8 @@ def take_aims(order: Order, words: Sequence[Word], home_terms: frozenset[str]) -
     used = {verb}
     particle = _find_particle(words, verb, sure_only=bool(aims - VAGUE))
     second = _find_second_verb(words, verb, home_terms) if not aims or aims & _GENERAL else None
+    # "Go back" is a track back, unless it goes on to say where to.
+    second = next((i for i, w in enumerate(words) if "previous" in aims and "dock" in w.sense.aims), second)
     if verb is not None and (phrasal := _find_phrasal(words, verb)):
         aims = phrasal[1]
         used.add(phrasal[0])
@@ -58,6 +60,7 @@ def _find_verb(words: Sequence[Word], home_terms: frozenset[str]) -> int | None:
             in_phrase = False
         else:
             in_phrase |= role in ("determiner", "all") or word.is_thing or word.is_verb
+            in_phrase |= word.unknown and word.term in home_terms
     return None
 
 
@@ -82,7 +85,8 @@ def _find_second_verb(words: Sequence[Word], verb: int | None, home_terms: froze
         if not (word.is_verb and sense.aims - VAGUE - {"manage"}) or sense.role or sense.value_of:
             continue
         if sense.aims & {"next", "previous", "dock", "standby"}:
-            return index
+            docks = (i for i in range(index, len(words)) if words[i].sense.aims == {"dock"})
+            return next(docks, index)
         following, before = words[index + 1 : index + 2], words[index - 1].sense.role
         in_name = (before == "determiner" and words[index - 1].key != "a") or any(
             each.is_thing or each.unknown for each in following

@@ -28,6 +28,8 @@ def read_request(words: Sequence[Word], home_terms: frozenset[str]) -> list[Orde
         if order.mood in _ACTIVE:
             _complete_target(order, orders[:index], orders[index + 1 :])
         _settle_aims(order)
+        if order.mood is Mood.ORDER and order.aspects and not (order.directed or order.has_verb):
+            order.mood = Mood.QUESTION  # "Bathroom temperature".
     return [*orders, *_answers_to_complaints(orders)]
 
 
@@ -47,7 +49,7 @@ def _mark_fragments(orders: Sequence[Order]) -> None:
         excepts = before and before.mood is Mood.EXCEPTION and order.link in ("and", "comma")
         if before and (excepts or (order.link == "but" and before.target.many)):
             order.mood = Mood.EXCEPTION
-        elif after and after.link in ("comma", "stop"):
+        elif after and after.link in ("comma", "stop", "because"):
             opens = order.link in ("stop", "then") or all(
                 each.mood is not Mood.ORDER for each in orders[:index]
             )
@@ -130,6 +132,10 @@ def _refer_to(order: Order, source: Order) -> None:
         return
     if source.complaints and not source.target.named:
         target.rooms = source.target.rooms
+        # "It's too bright, take it down to 30" is not about the thermostat.
+        about = {kind for word in source.complaints for kind in word.sense.complaint} & {"light", "player"}
+        if order.numbers and not order.implied_kind:
+            order.implied_kind = min(about, default=None)
     else:
         order.target = replace(source.target, many=source.target.many or target.many, others=target.others)
         order.refers = source

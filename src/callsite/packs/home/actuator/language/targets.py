@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from callsite.packs.home.actuator.language.clauses import Mood
 from callsite.packs.home.actuator.language.orders import Order, Target
-from callsite.packs.home.actuator.language.words import Word
+from callsite.packs.home.actuator.language.words import Word, literal
 
+_HARDWARE = ("machine", "device", "unit", "system", "box")
 _NOT_NAMES = ("ly", "ful", "ous", "ish", "less", "iest", "ted", "sed", "hed", "able")
 
 
@@ -49,7 +50,10 @@ def _sort_words(order: Order, phrase: _Phrase, home_terms: frozenset[str]) -> li
         elif (word.sense.kind and not target.named) or (
             not aside and _is_name(order, phrase, index, home_terms)
         ):
-            names.append(word)
+            # What is paused may be called anything, but not what it plays on: "pause the karaoke machine".
+            hardware = phrase.opening == "on" or any(w.key in _HARDWARE for w in phrase.words[index + 1 :])
+            plays_on = word.unknown and hardware and order.implied_kind == "player"
+            names.append(literal(word.key) if plays_on else word)
         elif word.term in home_terms and word.sense.role in (None, "filler", "house") and word.key != "one":
             target.hints.append(word)
     return names
@@ -131,7 +135,7 @@ def _stands_as_name(
     if len(word.text) < 3 and word.text.isalpha():
         return False  # A slip of the finger.
     # An adjective stands before the room, as in "the wretched hall light", or shows by its ending.
-    if word.text.endswith(_NOT_NAMES) or (
+    if (len(word.text) > 6 and word.text.endswith(_NOT_NAMES)) or (
         earlier and any(each.sense.room for each in later[:1]) and len(later) > 1
     ):
         return False

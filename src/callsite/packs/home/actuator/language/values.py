@@ -46,7 +46,7 @@ def take_values(order: Order, said: Sequence[Word]) -> list[Word]:
             order.numbers.append(sense.level)
         elif sense.number is not None and _is_amount(order, words, index):
             order.numbers.append(sense.number)
-            order.relative |= before is not None and before.key == "by"
+            order.relative |= before is not None and _leads_to_step(order, before, sense.number)
         elif _is_value(words, index, after_to) or ("arm" in order.aims and sense.value_of):
             order.values.append(word)
             order.aspects.update(["colour"] if sense.value_of == "colour" else [])
@@ -68,7 +68,17 @@ def _settle_small_words(order: Order, words: Sequence[Word]) -> list[Word]:
             settled[index] = word.in_role("filler")  # It may be "to", so it only hints.
         elif word.key == "power" and not following.is_thing:
             settled[index] = word.in_role("filler")
+        elif word.text in ("its", "their") and following.key == "power":
+            settled[index + 1] = following.in_role("filler")
     return settled
+
+
+def _leads_to_step(order: Order, before: Word, number: float) -> bool:
+    """Whether the number after a word is a change: "by 10%", and "up two degrees"."""
+    small_step = (
+        bool(order.aims & {"up", "down"}) and number < 10 and before.sense.role not in ("to", "within")
+    )
+    return before.key == "by" or small_step
 
 
 def _is_part_of_name(before: Word | None, following: Sequence[Word]) -> bool:

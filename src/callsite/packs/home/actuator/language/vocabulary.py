@@ -42,6 +42,9 @@ class Sense:
     """The first of its synonyms, for a word that tells devices apart."""
     name_class: str | None = None
     portion: bool = False
+    wish: bool = False
+    courtesy: bool = False
+    negative: bool = False
     aims: Aims = frozenset()
     verb: str | None = None
     """The plain form."""
@@ -159,7 +162,8 @@ def _values(verbs: dict[str, Any]) -> _Meanings:
 def _other_words(words: dict[str, Any]) -> _Meanings:
     for role, text in words["roles"].items():
         yield text, {"role": role}
-    yield words["portions"], {"portion": True}
+    for mark, text in words["marks"].items():
+        yield text, {mark: True}
     for number, text in words["numbers"].items():
         yield text, {"number": float(number)}
     for name_class, text in words["names"].items():

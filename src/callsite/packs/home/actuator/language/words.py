@@ -80,6 +80,11 @@ def word_for(text: str) -> Word:
     return _word([text])
 
 
+def literal(text: str) -> Word:
+    """A name that means nothing but itself."""
+    return Word(text, text, Sense(name=text, name_class="literal"))
+
+
 def kind_term(kind: str) -> str:
     return f"kind:{kind}"
 
@@ -159,6 +164,8 @@ def _could_slip(word: str, typed: str) -> bool:
     """Short words are a letter away from many others, so only the commonest slips count for them."""
     if sorted(word) == sorted(typed):
         return True
+    if _sense(word).ending:
+        return False  # "Looked" and "looking" are far commoner than a slip in "locked" or "locking".
     if typed[:-1] == word and typed[-1] in "rdyn" and typed[-1] != word[-1]:
         return False  # "Driver" is a word of its own.
     if len(word) > 5 and len(word) != len(typed):
@@ -180,6 +187,7 @@ def _could_slip(word: str, typed: str) -> bool:
 def _tokens(text: str) -> list[str]:
     text = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)).casefold()
     text = re.sub(r"[\u2019`]", "'", text).replace("we're", "we are").replace("we'll", "we will")
+    text = re.sub(r"(?<=\b\d\d),(?=\d\b)", ".", text)  # A decimal comma.
     text = _POSSESSIVE.sub("", _IS.sub(" is", text))
     text = re.sub(r"(?<=\w)'(?=\w)|(?<=\ba)/(?=c\b)", "", text)
     text = re.sub(r"°\s?f\b", " fahrenheit", re.sub(r"°\s?c\b", "°", text))
