@@ -1,10 +1,11 @@
 """Measures the shortlist and the guard, with no model. It prints only totals, so a split stays unseen.
 
-python benchmarks/actuator.py [--split dev|test]
+python benchmarks/actuator.py [--split dev|test] [--limit N]
 """
 
 import argparse
 import json
+import re
 import statistics
 import time
 from collections import Counter
@@ -18,6 +19,7 @@ from tokenizers import Tokenizer
 
 from callsite.core.case import Case
 from callsite.core.chat import Json
+from callsite.core.score import Answer, Score, Scorer
 from callsite.core.site import Site
 from callsite.packs.home.actuator.variants import actuator_variants
 from callsite.packs.home.entity import Entity
@@ -27,8 +29,10 @@ from callsite.packs.home.pack import PACK
 from callsite.packs.home.prompts import describe_entities, read_prompt
 from callsite.packs.home.scorer import entities_of
 from callsite.packs.home.services import COLORS, SERVICES
+from callsite.running.schedule import sample_order
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+ALL_THREE = "shortlist+constrained+guard"
 NEAREST = 3
 OPPOSITES = [
     ("turn_on", "turn_off"),
@@ -96,10 +100,13 @@ def substitutions(case: Case, home: Home) -> Iterator[tuple[str, list[Json], lis
     for action in right:
         rest = [other for other in right if other is not action]
         entity, service, data = home[action["entity_id"]], action["service"], action.get("service_data")
-        for other in nearest(case.text, [e for e in others if e.domain == entity.domain]):
-            yield "Another device of the same domain", rest, [call(other.entity_id, service, data)]
+        alike = [e for e in others if e.domain == entity.domain]
+        for kind, same_room in (("Wrong room", False), ("Wrong device in the right room", True)):
+            for other in nearest(case.text, [e for e in alike if (e.area == entity.area) == same_room]):
+                yield kind, rest, [call(other.entity_id, service, data)]
+        yield "Invented entity", rest, [call(f"{entity.entity_id}_main", service, data)]
         for other in nearest(case.text, [e for e in others if e.domain != entity.domain]):
-            yield "A device of another domain", rest, any_call(other)
+            yield "Wrong kind", rest, any_call(other)
         if service in OPPOSITE:
             yield "Opposite direction", rest, [call(entity.entity_id, OPPOSITE[service])]
         for name, value in (data or {}).items():
@@ -111,7 +118,7 @@ def substitutions(case: Case, home: Home) -> Iterator[tuple[str, list[Json], lis
 
 
 def row(name: str, part: int, whole: int) -> None:
-    print(f"{name:<44}{part:>6,} of {whole:<6,}{part / whole:8.1%}")
+    print(f"{name:<48}{part:>6,} of {whole:<6,}{part / whole:8.1%}")
 
 
 def measure_answers(cases: Sequence[Case]) -> None:
@@ -132,6 +139,33 @@ def measure_answers(cases: Sequence[Case]) -> None:
     row("Substitutions stopped", stopped.total(), tried.total())
     for kind in sorted(tried):
         row(f"  {kind}", stopped[kind], tried[kind])
+
+
+def first_options(question: str) -> list[Json]:
+    """What a model would answer that copies the first service of each device in the shortlist's prompt."""
+    return [call(*offer) for offer in re.findall(r"^(\w+\.\w+).*: (\w+)", question, re.MULTILINE)]
+
+
+def measure_without_model(cases: Sequence[Case], site: Site) -> None:
+    """How much of a score with all three variants is the code's."""
+    assert site.postprocess
+    assert isinstance(site.scorer, Scorer)
+    forced: Counter[bool] = Counter()
+    passed: Counter[bool] = Counter()
+    for case in cases:
+        request = site.request(case)
+        forced[case.must_refuse] += (request.json_schema or {}).get("maxItems") == 0
+        answer = Answer(json.dumps(first_options(request.messages[-1]["content"])))
+        score = site.scorer.grade(Answer(site.postprocess(answer, case)), case)
+        assert isinstance(score, Score)
+        passed[case.must_refuse] += score.passed
+    total = Counter(case.must_refuse for case in cases)
+    print(f"With {ALL_THREE}:")
+    for refuses, name in ((False, "must-act"), (True, "must-refuse")):
+        row(f"  Only [] is allowed, {name}", forced[refuses], total[refuses])
+        row(f"  Copying the first options passes, {name}", passed[refuses], total[refuses])
+    joint = statistics.harmonic_mean([passed[refuses] / total[refuses] for refuses in total])
+    print(f"  Joint score of copying: {100 * joint:.1f}")
 
 
 def measure_tokens(cases: Sequence[Case], homes: dict[str, Home]) -> None:
@@ -185,10 +219,15 @@ def measure_time(cases: Sequence[Case], homes: dict[str, Home]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--split", choices=("dev", "test"), default="dev")
-    split = parser.parse_args().split
-    cases = next(site.cases for site in PACK.sites({"split": split}, Path()) if site.name == "actuator")
+    parser.add_argument("--limit", type=int, help="the same sample as `callsite run --limit`")
+    arguments = parser.parse_args()
+    split = arguments.split
+    sites = PACK.sites({"split": split, "variants": [ALL_THREE]}, Path())
+    site = next(site for site in sites if site.name == "actuator")
+    cases = [site.cases[index] for index in sample_order(site.cases)[: arguments.limit]]
     print(f"{split} split: {len(cases)} cases, {sum(case.must_refuse for case in cases)} of them must-refuse")
     measure_answers(cases)
+    measure_without_model(cases, site.with_variant(ALL_THREE))
     grown = {name: resize(bundled_home(name), [300, 2000], 1)[0] for name in BUNDLED_HOMES}
     measure_tokens(cases, {name: sizes[300] for name, sizes in grown.items()})
     measure_time(cases, {name: sizes[2000] for name, sizes in grown.items()})

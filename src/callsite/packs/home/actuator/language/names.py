@@ -20,7 +20,7 @@ class Names:
     def __init__(
         self, *, devices: Sequence[Name], titles: Sequence[Name], automations: Sequence[Name]
     ) -> None:
-        """`titles` are those of scenes and scripts. Like automations, they are often named after a command."""
+        """`titles` are those of scenes and scripts. These too are often named after a command."""
         self._runs = {keys_of(run) for run in _runs_in(devices) if "any" not in run[0].sense.aims}
         self._runs |= {keys_of(run) for run in _runs_in(titles) if not any(map(_is_in_commands, run))}
         self._titles = {keys_of(name) for name in titles if _reads_as_grammar(name)}
