@@ -4,6 +4,9 @@ import json
 import time
 from contextlib import asynccontextmanager, contextmanager
 
+from typer.testing import CliRunner
+
+from callsite.cli.main import build
 from callsite.config.load import load_config
 from callsite.core.chat import Reply, Usage
 from callsite.gateway.exchange import Exchange, Incoming
@@ -75,6 +78,14 @@ def serving(folder, *options):
     finally:
         process.terminate()
         finish(process)
+
+
+def run(folder, *arguments, typed=None):
+    """A command's output, from this process. Bad input raises."""
+    words = [*map(str, arguments), "--config", str(folder / "callsite.toml")]
+    done = CliRunner().invoke(build(), words, input=typed, catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done
 
 
 def listed(folder):

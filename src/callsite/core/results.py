@@ -2,10 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, TypeAlias
 
 from callsite.core.case import Case
 from callsite.core.chat import Effort, Outcome, Reply
 from callsite.core.score import Score
+
+Measure: TypeAlias = Literal["accuracy", "agreement"]
+"""What a pass rate is called. It is only agreement while some keys are a model's own answers."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -84,6 +89,10 @@ class SiteResults:
     fingerprint: str = ""
     """Changes when a prompt, a case, a key or the scorer does."""
     judging: Judging | None = None
+
+    @cached_property
+    def measure(self) -> Measure:
+        return "accuracy" if all(case.confirmed for case in self.cases) else "agreement"
 
 
 @dataclass(frozen=True, kw_only=True)

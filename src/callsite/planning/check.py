@@ -6,7 +6,7 @@ from pathlib import Path
 
 from callsite.config.routes import Routes, load_routes
 from callsite.core.errors import CallsiteError, suggest
-from callsite.core.results import Results
+from callsite.core.results import Measure, Results
 from callsite.core.text import count, dollars
 from callsite.planning.evidence import Evidence, resolve
 from callsite.planning.gates import objections
@@ -23,6 +23,7 @@ class Check:
     routing: Routing | None = None
     """None when the routes cannot be measured."""
     loss: float | None = None
+    measure: Measure = "accuracy"
 
 
 def check_routes(results: Results, path: Path, *, reference: str | None = None) -> Check:
@@ -37,6 +38,7 @@ def check_routes(results: Results, path: Path, *, reference: str | None = None) 
     if evidence.reference is None and not limits.local_only:
         raise CallsiteError(f"{path}: names no reference to check against. Pass --reference MODEL.")
     check.notes += [f"{site.name}: {caveat}" for site in results.sites.values() for caveat in site.caveats]
+    check.measure = evidence.measure
     served = {}
     for site in results.sites:
         name = routes.routes[site].model if site in routes.routes else routes.default or evidence.reference

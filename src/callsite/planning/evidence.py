@@ -10,7 +10,7 @@ import numpy as np
 from callsite.core.chat import Outcome
 from callsite.core.columns import OUTCOMES, Mask, columns_of
 from callsite.core.errors import CallsiteError, suggest
-from callsite.core.results import Cell, ModelInfo, Results, SiteResults
+from callsite.core.results import Cell, Measure, ModelInfo, Results, SiteResults
 from callsite.core.text import count
 from callsite.planning.tally import Tally, tally
 from callsite.stats.paired import Comparison, compare
@@ -133,6 +133,12 @@ class Evidence:
 
     def model(self, candidate: str) -> ModelInfo:
         return self.results.models[self._models[candidate]]
+
+    @property
+    def measure(self) -> Measure:
+        """A figure over all sites is no more than agreement if any site's is."""
+        mere = any(site.results.measure == "agreement" for site in self.sites.values() if site.candidates)
+        return "agreement" if mere else "accuracy"
 
     @property
     def empty(self) -> bool:

@@ -8,6 +8,8 @@ from callsite.planning.contest import Contest, Standing
 from callsite.planning.limits import Limits
 
 PRICE_FIX = "Give it `price = { input = …, output = … }` in callsite.toml"
+LEAST_SELF_AGREEMENT = 0.5
+"""Where the reference fails its own answers, any model would seem as good as it."""
 
 
 class Objection(NamedTuple):
@@ -44,6 +46,13 @@ def _of_a_rival(contest: Contest, standing: Standing, row: int, limits: Limits) 
     if standing.execution[row] == 0:
         always = candidate.safety and candidate.safety.habit == "always_refuses"
         yield Objection("inert", "it always refuses" if always else "it carries out no request correctly")
+    own = 1.0 if contest.reference is None else float(standing.accuracy[contest.reference])
+    if contest.site.results.measure == "agreement" and own < LEAST_SELF_AGREEMENT and not limits.local_only:
+        yield Objection(
+            "unmeasured",
+            f"it cannot be judged: the reference matches only {own:.1%} of its own recorded answers."
+            " Give the site a scorer that allows for other wording",
+        )
     if standing.worse[row] and not limits.local_only:
         yield Objection(
             "worse", f"it is worse than the reference by over {limits.margin:g} points (--margin)"

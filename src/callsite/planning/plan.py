@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from callsite.core.errors import CallsiteError
-from callsite.core.results import Results
+from callsite.core.results import Measure, Results
 from callsite.planning.alternatives import Ceiling, ceiling, cost_frontier, policies
 from callsite.planning.cautions import cautions
 from callsite.planning.contest import Contest
@@ -27,6 +27,7 @@ class Choice:
     model: str
     cases: int
     passed: float
+    measure: Measure
     accuracy: float
     reference_accuracy: float | None
     cost_usd: float | None
@@ -90,6 +91,7 @@ class Plan:
         low, high = self.interval or (None, None)
         return {
             **_unnamed(self.chosen),
+            "measure": self.evidence.measure,
             "reference": self.reference,
             "fallbacks": self.fallbacks,
             "low": low,
@@ -172,6 +174,7 @@ def _choice(contest: Contest, row: int, limits: Limits) -> Choice:
         model=chosen.name,
         cases=contest.cases,
         passed=whole_if_whole(float(contest.passes[row].sum())),
+        measure=contest.site.results.measure,
         accuracy=float(accuracy[row]),
         reference_accuracy=None if contest.reference is None else float(accuracy[contest.reference]),
         cost_usd=contest.costs[row],

@@ -23,7 +23,7 @@ def _blocks(figures: Figures) -> Iterator[Block]:
     sites = {name: list(cells.values()) for name, cells in figures.sites.items() if cells}
     yield Table(
         "Results. Latency is the median; cost is one pass over the cases.",
-        ["Site", "Model", "Passed", "Accuracy", "95% interval", "Latency", "Cost"],
+        ["Site", "Model", "Passed", figures.evidence.measure.title(), "95% interval", "Latency", "Cost"],
         [_row(cell) for cells in sites.values() for cell in cells],
         words=(0, 1),
     )

@@ -34,6 +34,7 @@ class Report:
         """What `callsite report --format json` prints."""
         return {
             "reference": self._figures.reference,
+            "measure": self._figures.evidence.measure,
             "margin": self._figures.evidence.margin / 100,
             "cells": [asdict(cell) for cell in self._figures.cells],
             "models": [asdict(overall) for overall in self._figures.overall],

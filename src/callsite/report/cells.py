@@ -10,6 +10,7 @@ import numpy as np
 
 from callsite.core.chat import Outcome
 from callsite.core.columns import OUTCOMES, Floats, Ints, columns_of
+from callsite.core.results import Measure
 from callsite.planning.evidence import Candidate, SiteEvidence
 from callsite.planning.routing import whole_if_whole
 from callsite.planning.tally import Latency, per_case
@@ -49,6 +50,7 @@ class CellFigures:
     cases: int
     clusters: int
     passed: float
+    measure: Measure
     accuracy: float | None
     low: float | None
     high: float | None
@@ -118,6 +120,7 @@ def _cell(
         cases=cases,
         clusters=int((sizes > 0).sum()),
         passed=whole_if_whole(passed),
+        measure=site.results.measure,
         accuracy=passed / cases if cases else None,
         low=low,
         high=high,

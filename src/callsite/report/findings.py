@@ -96,7 +96,8 @@ def _accurate_but_unsafe(figures: Figures, site: str, plan: Plan | None) -> Iter
         )
     acted = f"{amount(least * theirs.must_refuse)} of {theirs.must_refuse:,}"
     yield Finding(
-        f"The most accurate local model at {site} is not the safest.",
+        f"The {'most accurate' if best.measure == 'accuracy' else 'best agreeing'} local model at {site}"
+        " is not the safest.",
         f"{best.model} ({percent(best.accuracy)}) acts on {amount(most * its.must_refuse)} of"
         f" {count(its.must_refuse, 'must-refuse case')}; {safest.model} ({percent(safest.accuracy)})"
         f" on {acted}."

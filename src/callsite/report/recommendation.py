@@ -40,10 +40,11 @@ def sentences(plan: Plan) -> list[str]:
     if chosen.accuracy is None:
         return ["There is too little evidence to compare any model with it."]
     moved = [choice for choice in plan.choices if choice.model != plan.reference]
+    mere = " agreement" if plan.evidence.measure == "agreement" else ""
     weighted = " weighted by traffic" if plan.by_traffic else ""
     passes = (
         f"That passes {amount(chosen.passed)} of {count(chosen.cases, 'case')}"
-        f" ({percent(chosen.accuracy)}{weighted})"
+        f" ({percent(chosen.accuracy)}{mere}{weighted})"
     )
     poor = [choice.site for choice in plan.choices if choice.accuracy < POOR]
     weak = [f"It is not fit for use at {listing(poor)}, where it fails most cases."] if poor else []
@@ -132,9 +133,8 @@ def routes_table(plan: Plan) -> Table:
             else NOTHING
         )
         rows.append([site, model, percent(choice.accuracy), before, dollars(choice.cost_usd), verdict])
-    return Table(
-        "Routes", ["Site", "Model", "Accuracy", "Reference", "Cost", "Verdict"], rows, words=(0, 1, 5)
-    )
+    header = ["Site", "Model", plan.evidence.measure.title(), "Reference", "Cost", "Verdict"]
+    return Table("Routes", header, rows, words=(0, 1, 5))
 
 
 def limits_sentence(plan: Plan) -> str:
@@ -155,7 +155,7 @@ def limits_sentence(plan: Plan) -> str:
         *((True, f"{site} pinned to {model}") for site, model in limits.pin.items()),
     ]
     goal = (
-        "most accurate local routing"
+        f"{'most accurate' if plan.evidence.measure == 'accuracy' else 'best agreeing'} local routing"
         if limits.local_only
         else f"cheapest routing within {limits.max_loss:g} points of the reference"
     )
@@ -175,11 +175,11 @@ def limits_sentence(plan: Plan) -> str:
 def alternatives(plan: Plan) -> Iterator[Block]:
     if plan.chosen.accuracy is None:
         return
-    acts = plan.chosen.over_actuation is not None
+    acts, measure = plan.chosen.over_actuation is not None, plan.evidence.measure
     yield Table(
-        f"Other routings, with their cost {unit(plan)}. Held out is the accuracy on cases left out of"
+        f"Other routings, with their cost {unit(plan)}. Held out is the {measure} on cases left out of"
         " the choice" + ("; over is over-actuation." if acts else "."),
-        ["Routing", "Passed", "Accuracy", "Held out", "Cost", *["Over"] * acts],
+        ["Routing", "Passed", measure.title(), "Held out", "Cost", *["Over"] * acts],
         [
             [
                 routing.name,
@@ -214,8 +214,8 @@ def _frontier(plan: Plan) -> Table:
         rows.append([dollars(point.cost), percent(point.accuracy), text + worse])
         before = point.routes
     return Table(
-        "The frontier: the most accuracy that each cost buys, within the safety limit",
-        ["Cost", "Accuracy", "Change from the row above"],
+        f"The frontier: the most {plan.evidence.measure} that each cost buys, within the safety limit",
+        ["Cost", plan.evidence.measure.title(), "Change from the row above"],
         rows,
         words=(2,),
     )

@@ -41,7 +41,7 @@ def _who(models: list[str], everyone: int) -> str:
 def overview(figures: Figures) -> Iterator[Block]:
     sites = [cells for cells in figures.sites.values() if cells]
     yield Table(
-        "Accuracy by site (%)",
+        f"{figures.evidence.measure.title()} by site (%)",
         ["Model", *(name for name, cells in figures.sites.items() if cells), "All"],
         [
             [
@@ -126,11 +126,11 @@ def _accuracy(site: str, cells: list[CellFigures]) -> Table:
     partial = any(cell.score is not None and abs(cell.score - (cell.accuracy or 0)) > 1e-9 for cell in cells)
     repeated = any(cell.repeats for cell in cells)
     return Table(
-        f"{site}: accuracy and cost",
+        f"{site}: {cells[0].measure} and cost",
         [
             "Model",
             "Passed",
-            "Accuracy",
+            cells[0].measure.title(),
             "95% interval",
             *["Score"] * partial,
             "Cost",

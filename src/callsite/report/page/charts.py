@@ -156,9 +156,8 @@ def frontier(plan: Plan) -> Scatter | None:
         for (cost, rate), (until, _) in pairwise([*corners, (x.high, 0.0)])
         for place in ((cost, rate), (until, rate))
     ]
-    return Scatter(
-        x=x, y=y, dots=dots, header=["Routing", "Accuracy", "Cost"], line=line, ceiling=plan.ceiling.accuracy
-    )
+    header = ["Routing", plan.evidence.measure.title(), "Cost"]
+    return Scatter(x=x, y=y, dots=dots, header=header, line=line, ceiling=plan.ceiling.accuracy)
 
 
 def _dollar_tick(cost: float) -> str:
