@@ -2,12 +2,13 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from callsite.cli.common import ConfigOption, warn
-from callsite.cli.report import FormatOption, MarginOption, OutputOption, ReferenceOption, deliver
+from callsite.cli.report import MarginOption, OutputOption, ReferenceOption, deliver
+from callsite.cli.serve import DEFAULT_PORT
 from callsite.core.errors import CallsiteError
 
 RoutesOption = Annotated[
@@ -54,11 +55,19 @@ def command(
     ] = None,
     routes: RoutesOption = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Leave the routes as they are.")] = False,
-    format_: FormatOption = None,
+    format_: Annotated[
+        Literal["table", "json", "markdown", "csv", "latex", "html", "wactorz", "litellm"] | None,
+        typer.Option(
+            "--format",
+            help="Or the settings of Wactorz or LiteLLM. [default: by the ending of -o, else table]",
+        ),
+    ] = None,
     output: OutputOption = None,
 ) -> None:
     """Choose the cheapest safe model for each site, and write routes.toml."""
     from callsite.config.routes import ROUTES_FILE
+    from callsite.planning.exports.litellm import export_litellm
+    from callsite.planning.exports.wactorz import export_wactorz
     from callsite.planning.save import save_routes
     from callsite.project import Project
     from callsite.report.plan_text import render_plan
@@ -80,11 +89,15 @@ def command(
         wrong_action_cost=wrong_action_cost,
         pin=_pins(pin or []),
     )
+    export = None
+    if exporter := {"wactorz": export_wactorz, "litellm": export_litellm}.get(format_ or ""):
+        models = {name: each.model for name, each in project.study.models.items()}
+        export = exporter(plan, models, f"http://127.0.0.1:{DEFAULT_PORT}/v1")
     if not dry_run:
         save_routes(plan, path)
-    deliver(partial(render_plan, plan), format_, output)
-    if format_ in ("json", "csv", "latex"):
-        for warning in plan.warnings:
+    deliver((lambda *_, **__: export.text) if export else partial(render_plan, plan), format_, output)
+    if export or format_ in ("json", "csv", "latex"):
+        for warning in [*plan.warnings, *(export.notes if export else ())]:
             warn(warning)
     warn(f"{path} was left as it is (--dry-run)." if dry_run else f"Wrote {path}.")
 

@@ -85,5 +85,19 @@ class Adaptations:
             self._replaced.pop(lesson, None)
 
 
+def replayed(body: Json, notes: Iterable[str]) -> Json:
+    """The body with the changes that `Adaptations.apply` once put into these words."""
+    body = dict(body)
+    for note in notes:
+        name, _, change = note.partition(" was ")
+        if name not in body:
+            continue
+        if change == "refused, and left out":
+            del body[name]
+        elif value := re.fullmatch(r"sent as (.+), as ours was refused", change):
+            body[name] = json.loads(value[1])
+    return body
+
+
 def _company(body: Json) -> str:
     return repr([bool(body.get("tools")), *(body.get(name) for name in _CONDITIONS)])

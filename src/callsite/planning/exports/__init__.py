@@ -1,0 +1,1 @@
+"""A plan's routing, in the settings of other programs."""

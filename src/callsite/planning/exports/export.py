@@ -1,0 +1,28 @@
+"""What every export needs."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from callsite.core.model import Model
+from callsite.planning.plan import Plan
+
+
+class Export(NamedTuple):
+    text: str
+    notes: list[str]
+    """Where the other program will not do what the plan says."""
+
+
+def models_of(plan: Plan, configured: Mapping[str, Model]) -> dict[str, Model]:
+    """The model of each candidate that the plan uses. Of an imported one, only the name is known."""
+    spares = [name for names in plan.fallbacks.values() for name in names]
+    infos = {name: plan.evidence.model(name) for name in (*plan.routes.values(), plan.default, *spares)}
+    return {
+        name: configured.get(info.name) or Model(name=info.name, model=info.model)
+        for name, info in infos.items()
+    }
+
+
+def lacks_address(plan: Plan, model: Model) -> bool:
+    """A local model that would be looked for at OpenAI."""
+    return model.provider == "openai" and not model.replicas and plan.evidence.model(model.name).local

@@ -1,0 +1,105 @@
+"""The routing as the config of a LiteLLM proxy, where a client asks for the site as its model."""
+
+from collections.abc import Iterator, Mapping
+
+import yaml
+
+from callsite.core.chat import Json
+from callsite.core.errors import CallsiteError
+from callsite.core.model import DEFAULT_NUM_CTX, Model
+from callsite.planning.exports.export import Export, lacks_address, models_of
+from callsite.planning.plan import Plan
+from callsite.providers.adaptation import replayed
+from callsite.providers.http import HttpProvider
+from callsite.providers.registry import provider_class
+from callsite.providers.wire import merged
+
+_HEADER = "# Written by `callsite plan`. Send a site's name as the model; any other name gets the default.\n"
+_PREFIXES = {"openai": "openai", "anthropic": "anthropic", "ollama": "ollama_chat"}
+
+
+def export_litellm(plan: Plan, configured: Mapping[str, Model], gateway_url: str) -> Export:
+    models, notes = models_of(plan, configured), []
+    # A fallback has a group of its own, which must not take a site's name.
+    spares = {
+        name: f"{name}+fallback" if name in plan.routes else name
+        for names in plan.fallbacks.values()
+        for name in names
+    }
+    groups = {**plan.routes, **{group: name for name, group in spares.items()}, "*": plan.default}
+    listed = []
+    for group, name in groups.items():
+        model = models[name]
+        if name == model.name and model.provider in _PREFIXES:
+            ways = list(_direct(model, _settings(plan, group, model)))
+            if lacks_address(plan, model):
+                raise CallsiteError(
+                    f"{name} is local and its address is unknown, so LiteLLM would send its calls to OpenAI. "
+                    f'Add [models."{name}"] to callsite.toml, with its model and base_url.'
+                )
+        else:
+            notes.append(f"LiteLLM reaches {name} through `callsite serve` at {gateway_url}.")
+            asked = group if group in plan.routes else "default"
+            ways = [{"model": f"openai/{asked}", "api_base": gateway_url, "api_key": "none"}]
+        listed += [{"model_name": group, "litellm_params": way} for way in ways]
+    config: Json = {"model_list": listed}
+    if spares:
+        config["router_settings"] = {
+            key: [{site: [spares[name] for name in names]} for site, names in plan.fallbacks.items() if names]
+            for key in ("fallbacks", "context_window_fallbacks")
+        }
+    notes.append("LiteLLM does not recognise prompts: the application must send the site as its model.")
+    return Export(
+        _HEADER + yaml.dump(config, Dumper=_Dumper, sort_keys=False).rstrip(), [*dict.fromkeys(notes)]
+    )
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+def _provider(model: Model) -> HttpProvider:
+    provider = provider_class(model)(model, next(iter(model.replicas), None))
+    assert isinstance(provider, HttpProvider)
+    return provider
+
+
+def _settings(plan: Plan, site: str, model: Model) -> Json:
+    """What the model was measured with, less what it refused. The reference goes on as it is called today."""
+    provider, settings = _provider(model), dict[str, object]()
+    for name in ("temperature", "thinking"):
+        if model.name != plan.reference or getattr(model, name) != getattr(Model, name):
+            settings = merged(settings, provider.spell(name, getattr(model, name)))
+    if model.provider == "ollama" and (model.num_ctx or model.name != plan.reference):
+        settings = merged(settings, {"options": {"num_ctx": model.num_ctx or DEFAULT_NUM_CTX}})
+    sites = plan.evidence.sites
+    for each in [sites[site]] if site in sites else sites.values():
+        if candidate := each.candidates.get(model.name):
+            settings = replayed(settings, candidate.cell.adjustments)
+    return merged(settings, model.params)
+
+
+def _direct(model: Model, settings: Json) -> Iterator[Json]:
+    provider = _provider(model)
+    if (
+        model.provider == "openai"
+    ):  # LiteLLM refuses what it does not know a model to take, unless it is here.
+        settings = {"extra_body": settings} if settings else {}
+    elif model.provider == "ollama":
+        settings = {name: value for name, value in settings.items() if name != "options"} | settings.get(
+            "options", {}
+        )
+    # With no key, it would send the maker's to any host.
+    variable = model.api_key_env or (provider.default_key_env if provider.at_maker else None)
+    key = {"api_key": f"os.environ/{variable}" if variable else "none"}
+    for url in model.replicas or [None]:
+        base = (
+            url if url is None or model.provider == "openai" else url.removesuffix("/v1").removesuffix("/api")
+        )
+        yield {
+            "model": f"{_PREFIXES[model.provider]}/{model.model_id}",
+            **({"api_base": base} if base else {}),
+            **(key if variable or model.provider != "ollama" else {}),
+            **settings,
+        }
