@@ -1,10 +1,15 @@
 """A running gateway, as a test sees it."""
 
 import asyncio
+import contextlib
 import json
 from dataclasses import dataclass
 
+import aiohttp
 import tomli_w
+
+from callsite.gateway.app import GATEWAY, make_app
+from callsite.gateway.server import listening
 
 PATHS = {
     "openai": "/v1/chat/completions",
@@ -117,3 +122,11 @@ class Served:
         before = self.state.router.table
         write_routes(self.folder, routes)
         await until(lambda: self.state.router.table is not before)
+
+
+@contextlib.asynccontextmanager
+async def served_from(folder, **options):
+    """With the real record of traffic, which is whole once this is left."""
+    app = make_app(folder / "callsite.toml", **options)
+    async with listening(app) as url, aiohttp.ClientSession(url) as session:
+        yield Served(url, folder, app[GATEWAY], session)

@@ -186,3 +186,19 @@ async def test_responses_go_only_to_openai_models_and_stay_with_the_one_that_hol
     assert (
         await served.ask("responses", site="other", input="more", previous_response_id="resp_1")
     ).model == "big"
+
+
+async def test_embeddings_and_token_counts_go_to_the_references_server_as_they_are(gateway, serve):
+    def reply(call):
+        if "sk-client" not in str(call.headers):
+            return web.json_response({"error": {"message": "A key is needed."}}, status=401)
+        return {"heard": call.body, "at": call.path}
+
+    server, body = serve(reply), {"model": "embedder", "input": "hello"}
+    paths = {"openai": "/v1/embeddings", "anthropic": "/v1/messages/count_tokens", "ollama": "/api/embed"}
+    for wire, own in paths.items():
+        served = await gateway({"big": at(server, wire)})
+        for path in paths.values():
+            got = await served.send("POST", path, json=body, headers={"Authorization": "Bearer sk-client"})
+            assert got.json == {"heard": body, "at": path} if path == own else got.status == 404
+        assert (await served.send("POST", own, json=body)).status == 401

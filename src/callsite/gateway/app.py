@@ -11,6 +11,7 @@ from aiohttp.typedefs import Handler
 
 from callsite.core.text import shorten
 from callsite.gateway.call import Call, error_response
+from callsite.gateway.errands import ERRANDS, run_errand
 from callsite.gateway.errors import Refusal
 from callsite.gateway.exchange import Traffic, Wire
 from callsite.gateway.listings import Listings
@@ -76,6 +77,8 @@ def make_app(
 def _add_routes(app: web.Application, gateway: Gateway) -> None:
     for path, protocol in _CHAT_PATHS.items():
         app.router.add_post(path, partial(_chat, gateway, protocol))
+    for path in ERRANDS:
+        app.router.add_post(path, partial(_errand, gateway))
     pages = Listings(gateway)
     for path in _OPEN_PATHS:
         app.router.add_get(path, pages.health)
@@ -89,12 +92,21 @@ def _add_routes(app: web.Application, gateway: Gateway) -> None:
 
 
 async def _chat(gateway: Gateway, protocol: Wire, request: web.Request) -> web.StreamResponse:
+    _check_loop(gateway, request)
+    return await Call(gateway, request, await read_incoming(request, protocol)).serve()
+
+
+async def _errand(gateway: Gateway, request: web.Request) -> web.StreamResponse:
+    _check_loop(gateway, request)
+    return await run_errand(gateway, request)
+
+
+def _check_loop(gateway: Gateway, request: web.Request) -> None:
     if gateway.via in request.headers.get("Via", ""):
         message = (
             "A model's base_url leads back to this gateway. Give it the address of the model's own server."
         )
         raise Refusal(508, "loop", message, final=True)
-    return await Call(gateway, request, await read_incoming(request, protocol)).serve()
 
 
 @web.middleware

@@ -11,7 +11,7 @@ from callsite.gateway.requests.settings import Settings
 from callsite.providers.wire import MALFORMED as MALFORMED
 
 Wire: TypeAlias = Literal["openai", "anthropic", "ollama", "responses"]
-FoundBy: TypeAlias = Literal["header", "model", "prompt"]
+FoundBy: TypeAlias = Literal["header", "model", "prompt", "cases"]
 
 READERS: dict[Wire, Callable[[Json], Request]] = {
     "openai": openai.read_request,

@@ -11,7 +11,7 @@ from callsite.core.errors import CallsiteError
 from callsite.gateway.access import client_key
 from callsite.gateway.answer import Answer
 from callsite.gateway.attempt import Attempt
-from callsite.gateway.exchange import Incoming
+from callsite.gateway.exchange import Incoming, Wire
 from callsite.gateway.outgoing import outgoing
 from callsite.gateway.reception import bad_request, check_readable
 from callsite.gateway.routing import Target
@@ -56,16 +56,29 @@ def prepare(
             f'"{target.name}" cannot take this request. {failure}', Outcome.UNSUPPORTED
         ) from None
     attempt = Attempt(target.upstream, replica, provider, out)
-    if provider and provider.root.scheme == "http":
-        attempt.headers["Via"] = ", ".join([*_headers(request, ("Via",)).values(), gateway.via])
+    if provider:
+        attempt.headers = relayed_headers(gateway, request, provider, incoming.protocol)
     if same:
-        attempt.headers |= _headers(request, _PROTOCOL_HEADERS.get(incoming.protocol, ()))
-        # With a key of the gateway's own, that is the one which clients send.
-        if target.is_reference and not gateway.access.has_key and not target.upstream.model.api_key_env:
-            key = client_key(request)
-            if key and key.isascii() and key.isprintable():
-                attempt.client_key = key, _headers(request, _ACCOUNT_HEADERS)
+        attempt.client_key = lent_key(gateway, request, target)
     return attempt
+
+
+def relayed_headers(
+    gateway: Gateway, request: web.Request, provider: HttpProvider, protocol: Wire
+) -> dict[str, str]:
+    headers = _headers(request, _PROTOCOL_HEADERS.get(protocol, ())) if provider.wire == protocol else {}
+    if provider.root.scheme == "http":
+        headers["Via"] = ", ".join([*_headers(request, ("Via",)).values(), gateway.via])
+    return headers
+
+
+def lent_key(gateway: Gateway, request: web.Request, target: Target) -> tuple[str, dict[str, str]] | None:
+    """The client's key and the headers that go with it, if this target may have them."""
+    # With a key of the gateway's own, that is the one which clients send.
+    if not target.is_reference or gateway.access.has_key or target.upstream.model.api_key_env:
+        return None
+    key = client_key(request)
+    return (key, _headers(request, _ACCOUNT_HEADERS)) if key and key.isascii() and key.isprintable() else None
 
 
 def finished(incoming: Incoming, target: Target, attempt: Attempt, answer: Answer) -> Answer:

@@ -76,4 +76,6 @@ def find_site(
         if name in table.sites:
             return name, "model"
     site = traffic.site_for(incoming)
+    if site not in table.sites and (configured := table.recogniser.site_for(incoming, site)):
+        return configured, "cases"
     return site, "prompt" if site else None

@@ -12,6 +12,7 @@ from callsite.config.schema import Config
 from callsite.core.errors import CallsiteError, suggest
 from callsite.core.site import Site
 from callsite.gateway.formats import Check, site_check
+from callsite.gateway.recognition import Recogniser
 from callsite.gateway.upstream import Upstream
 from callsite.gateway.variants import Rewording
 from callsite.study.assemble import assemble_sites
@@ -44,6 +45,7 @@ class Table:
         config, routes = self._read()
         self.config = config
         self.upstreams: dict[str, Upstream] = {}
+        self._sites_read: dict[str, Site | CallsiteError | None] = {}
         self.reference = _reference(config, routes)
         default = routes.default or self.reference
         if default is None:
@@ -54,9 +56,10 @@ class Table:
         self.default = Route([self._target(default, None, "default")])
         self.routes = {site: self._route(site, [r.model, *r.fallback]) for site, r in routes.routes.items()}
         self.sites = dict.fromkeys([*self.routes, *config.sites, *(self._assembled if config.packs else ())])
-        # Only the names were wanted, and the cases may be large.
+        self.recogniser = Recogniser(site for site in map(self._site, self.sites) if isinstance(site, Site))
+        # The cases may be large.
         self.__dict__.pop("_assembled", None)
-        self._known = {}
+        self._known, self._sites_read = {}, {}
 
     def _read(self) -> tuple[Config, Routes]:
         config = load_config(self._path)
@@ -121,6 +124,11 @@ class Table:
         return self.upstreams[name]
 
     def _site(self, name: str) -> Site | CallsiteError | None:
+        if name not in self._sites_read:
+            self._sites_read[name] = self._read_site(name)
+        return self._sites_read[name]
+
+    def _read_site(self, name: str) -> Site | CallsiteError | None:
         """One site's broken case file must not stop the others from being served."""
         if name in self._assembled or name not in self.config.sites:
             return self._assembled.get(name)

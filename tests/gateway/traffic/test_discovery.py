@@ -9,6 +9,7 @@ from callsite.gateway.traffic.discovery.learner import MOST_SITES, OVERFLOW, Lea
 from callsite.gateway.traffic.discovery.sketch import Sketcher
 from callsite.gateway.traffic.discovery.templates import FREE_FORM
 from tests.support.applications import APPLICATIONS, LARGE_LIST, PREAMBLE, WORDS, ask, chat, clock, sentence
+from tests.support.frameworks import FRAMEWORKS
 
 SKETCHER = Sketcher()
 
@@ -46,9 +47,9 @@ def labels(learner, sites, rng):
     return dict(found)
 
 
-@pytest.mark.parametrize("application", APPLICATIONS)
+@pytest.mark.parametrize("application", APPLICATIONS | FRAMEWORKS)
 def test_each_template_is_one_site_and_later_calls_match_it(application):
-    sites, rng = APPLICATIONS[application], random.Random(1)
+    sites, rng = (APPLICATIONS | FRAMEWORKS)[application], random.Random(1)
     learner = learn(sites, rng, 20)
     found = labels(learner, sites, rng)
     assert sorted(map(sorted, found.values())) == sorted([each] for each in learner.matcher.sites)

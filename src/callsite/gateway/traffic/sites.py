@@ -5,11 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from itertools import permutations
 from pathlib import Path
 
 from callsite.config.schema import check_name
 from callsite.core.errors import CallsiteError, suggest
 from callsite.gateway.traffic.discovery.learner import OVERFLOW
+from callsite.gateway.traffic.discovery.pieces import is_instruction, weight
 from callsite.gateway.traffic.discovery.templates import FREE_FORM
 from callsite.store import traffic as store
 from callsite.store.traffic import Tally
@@ -17,6 +19,7 @@ from callsite.store.traffic import Tally
 _DAY_S = 86_400
 _WORTH_CACHING_TOKENS = 200
 _WORTH_CACHING_SHARE = 0.2
+_MOSTLY = 0.9
 
 
 @dataclass
@@ -32,6 +35,8 @@ class SeenSite:
     recorded: int = 0
     compared: int = 0
     stranded: int = 0
+    extends: str | None = None
+    """The site whose whole prompt this one has, with a little more."""
 
     @property
     def cost(self) -> float | None:
@@ -107,8 +112,22 @@ def read_seen(connection: sqlite3.Connection) -> Seen:
         site.stranded += stranded
     used = [site for site in sites.values() if site.tally.calls > 0]
     used.sort(key=lambda site: (-round(site.tally.cost, 9), -site.tally.input_tokens, site.name))
+    _find_extensions(used, templates)
     span_s = max(whole.last - whole.first, 0.0)
     return Seen({site.name: site for site in used}, span_s, max(1.0, min(span_s / _DAY_S, len(days))))
+
+
+def _find_extensions(sites: list[SeenSite], templates: dict[str, store.SiteRow]) -> None:
+    """One more sentence may be another task, or an optional section. Only the user can say."""
+    prompts = [
+        (site, frozenset(filter(is_instruction, templates[key].constant)))
+        for site in sites
+        for key in site.templates
+    ]
+    for (site, longer), (other, shorter) in permutations(prompts, 2):
+        undecided = not (site.named and other.named)
+        if undecided and shorter < longer and weight(shorter) >= _MOSTLY * weight(longer):
+            site.extends = other.name
 
 
 def name_site(connection: sqlite3.Connection, site: str, name: str) -> None:
@@ -138,8 +157,8 @@ def merge_sites(connection: sqlite3.Connection, sites: Sequence[str], into: str)
 def _templates(site: SeenSite) -> list[str]:
     if not site.templates:
         raise CallsiteError(
-            f'"{site.name}" was not found by its prompt, so it cannot be renamed or merged here. If your '
-            "application gives that name, in the X-Callsite header or as the model, change it there."
+            f'"{site.name}" was not discovered, so it cannot be renamed or merged here. Change it where '
+            "it is given: in the X-Callsite header, as the request's model, or in the config."
         )
     return site.templates
 

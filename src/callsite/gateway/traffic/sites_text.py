@@ -104,6 +104,11 @@ def _notes(site: SeenSite) -> Iterator[str]:
             f"Put the changing part last, and a prefix cache would have saved reading about "
             f"{tokens * site.tally.calls:,} tokens so far."
         )
+    if site.extends:
+        yield (
+            f"{site.name}: its prompt is that of {site.extends} with a little more. If they are one site, "
+            f"run `callsite sites merge {site.name} {site.extends}`."
+        )
     if site.tally.failed:
         yield f"{site.name}: {count(site.tally.failed, 'call')} got no whole answer."
     if site.tally.unpriced:

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from callsite.config.schema import Config
-from callsite.gateway.exchange import MALFORMED, Exchange, Incoming, Traffic
+from callsite.gateway.exchange import Exchange, Incoming, Traffic
 from callsite.gateway.traffic.discovery.learner import MOST_SITES
 from callsite.gateway.traffic.discovery.sketch import Sketch, Sketcher
 from callsite.gateway.traffic.ledger import Entry, Ledger
@@ -41,7 +41,7 @@ class Tracker:
         self._thread.start()
 
     def site_for(self, incoming: Incoming) -> str | None:
-        if (sketch := self._sketch(incoming)) is None:
+        if (sketch := self._sketcher.of(incoming)) is None:
             return None
         matcher = self._ledger.learner.matcher
         site, certain = matcher.match(sketch)
@@ -52,7 +52,7 @@ class Tracker:
 
     def observe(self, exchange: Exchange) -> None:
         labelled = exchange.site if exchange.found_by != "prompt" else None
-        site = labelled or self._sketch(exchange.incoming) or _UNREADABLE
+        site = labelled or self._sketcher.of(exchange.incoming) or _UNREADABLE
         kept = None if exchange.superseded or site is _UNREADABLE else exchange
         self._enqueue(site, exchange.model or "", _tally(exchange), kept)
         self._shadows.offer(exchange)
@@ -67,17 +67,6 @@ class Tracker:
         self._closing = True
         self._wake.set()
         await asyncio.to_thread(self._thread.join)
-
-    def _sketch(self, incoming: Incoming) -> Sketch | None:
-        kept = vars(incoming)  # As cached_property does, so that it is made once and goes with the request.
-        if "sketch" not in kept:
-            try:
-                request = incoming.request
-                kept["sketch"] = self._sketcher.sketch(request) if request.messages else None
-            except MALFORMED:
-                kept["sketch"] = None
-        sketch: Sketch | None = kept["sketch"]
-        return sketch
 
     def _observe_shadow(self, model: str, row: ShadowRow) -> None:
         now = time.time()

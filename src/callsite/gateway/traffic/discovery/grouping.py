@@ -11,15 +11,28 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from callsite.gateway.traffic.discovery.pieces import ITEM, LEAD, OPENING, SOFT, USER, is_instruction, weight
+from callsite.gateway.traffic.discovery.pieces import (
+    ITEM,
+    LEAD,
+    NAME,
+    OPENING,
+    SOFT,
+    USER,
+    is_instruction,
+    weight,
+)
 from callsite.gateway.traffic.discovery.sketch import Sketch
 from callsite.gateway.traffic.discovery.templates import Template
 
 ENOUGH = 3
 """Different calls that show something to be constant, or to be a slot."""
 _MOST_BRANCHES = 12
+_MOST_NAMES = 3
+"""So many names in one place may be sites, such as the languages to translate to. More are a slot."""
 _COVER = 0.75
-_GENERIC_SYSTEM_WORDS = 12
+_GENERIC_SYSTEM_WORDS = 6
+"""As in "You are a helpful assistant", which says nothing of the task."""
+_SHORT_SYSTEM_WORDS = 11
 _SENTENCE_WORDS = 10
 _PARAGRAPH_WORDS = 15
 
@@ -149,18 +162,24 @@ class _Node:
                 and not each.crosses(other for other in recurring if other.has(ITEM) == each.has(ITEM))
             ]
         )
-        return self._parts(chosen) if len(chosen) <= _MOST_BRANCHES and not self._rest(chosen) else []
+        named = all(each & NAME for bundle in chosen for each in bundle.pieces if not each & OPENING)
+        most = _MOST_NAMES if named else _MOST_BRANCHES
+        return self._parts(chosen) if len(chosen) <= most and not self._rest(chosen) else []
 
     def by_user_template(self) -> list[int]:
         """A user message is presumed free-form, until the same words have come around different input."""
         around = [each for each in self._user if self._inputs(each) >= ENOUGH]
         if self._user_core.pieces:
             return self._covering([each for each in around if self._is_task(each, around)])
-        if weight(self._system_core) < _GENERIC_SYSTEM_WORDS:
-            return self._parts(_apart([each for each in around if self._is_template(each)]))
+        if (system := weight(self._system_core)) <= _SHORT_SYSTEM_WORDS:
+            templates = [each for each in around if self._is_template(each)]
+            if system <= _GENERIC_SYSTEM_WORDS:
+                return self._parts(_apart(templates))
+            # Users have their set phrases too, so first words alone must account for most calls.
+            return self._covering(templates) or self._parts(_apart([*filter(self._announces, templates)]))
         # The system message already says what the call is for, so more is asked of the user's.
         wraps = [each for each in around if self._wraps(each)]
-        opens = [each for each in wraps if each.has(OPENING) and each.words >= 4]
+        opens = [each for each in wraps if each.has(OPENING) and each.words >= 4 and self._stands_alone(each)]
         return self._covering(wraps) or self._parts(_apart(opens))
 
     def _is_task(self, bundle: _Bundle, others: list[_Bundle]) -> bool:
@@ -184,6 +203,10 @@ class _Node:
 
     def _wraps(self, bundle: _Bundle) -> bool:
         return bundle.has(LEAD) or (bundle.words >= _SENTENCE_WORDS and self._fillings(bundle) >= ENOUGH)
+
+    def _stands_alone(self, bundle: _Bundle) -> bool:
+        """Beside other user messages, a common question would seem to be wrapped around them."""
+        return bundle.has(LEAD) or any(each.sketch.turns == 1 for each in self._of(bundle.members))
 
     def _announces(self, bundle: _Bundle) -> bool:
         return bundle.has(LEAD) or (bundle.has_sentence and bundle.words >= _PARAGRAPH_WORDS)

@@ -21,6 +21,8 @@ LEAD = 8
 """It introduces something, as "Summarise this:" does."""
 OPENING = 16
 """A message's first words, which are counted again in their sentence."""
+NAME = 32
+"""The proper names in a sentence of the system message, as in "You are talking to Ada". It is also SOFT."""
 
 MOST_PIECES = {0: 2000, USER: 100}
 TAIL = 2000
@@ -30,7 +32,7 @@ _LONG_LINE = 2000
 _MOST_SENTENCES = {0: MOST_PIECES[0], USER: 16}
 """Read from the start of a long line, which from a user is mostly a pasted document."""
 _SENTENCE = 200
-_FLAG_BITS = 5
+_FLAG_BITS = 6
 _MOST_WORDS = 127
 _PHRASE_WORDS = 6
 _KEY_WORDS = 3
@@ -44,7 +46,15 @@ _INSTRUCTIONS = frozenset(_WORDS["instructions"].split())
 ZONE = re.compile(r"(:\d\d(?: ?[AP]M)?) \(?[A-Z]{2,4}[TCK]\b")
 """A time zone's abbreviation, after the minutes."""
 
-_BULLET = re.compile(r"(?:[-*+•]|\d+[.)]|\[\d+\])\s+")
+_NAME = re.compile(
+    rf"\b({'|'.join(_WORDS['before_names'].split())})((?: [A-ZÀ-Þ][a-zß-ÿ][\w'-]*(?: (?:de|van|von)(?= ))?)+)"
+)
+_ELEMENT = re.compile(r"<(\w+)(?: [^<>]*)?>([^<>]*)</\1>")
+_TASK_FIELD = re.compile(rf'"({"|".join(sorted(_INSTRUCTIONS))})": ?"([^"]{{1,1000}})"', re.IGNORECASE)
+# An entry such as "door-watcher - Tells when it opens" or "wake_time: seven" needs no bullet.
+_BULLET = re.compile(r"(?:[-*+•]|\d+[.)]|\[\d+\])\s+|(?=[\w.-]+ [-\u2013\u2014] |[a-z\d]+[_-][\w-]+: )")
+_NO_ITEMS = re.compile(r"\((?:no|none|nothing|empty)\b[^)]*\)$", re.IGNORECASE)
+_HEADING = re.compile(r"(?:#{1,6}|={2,}|-{2,}) ")
 _IDENTIFIER = re.compile(r"\w\w[./@]\w\w|\d")
 _ROW = re.compile(r"""[{}\]|]|\[\s*(?:[\[{"']|$)|["'][^"']*["']\s*(?:[:,]|$)|\w\w+\.\w\w+\S*(?:\s|$)""")
 _EMBEDDED = re.compile(r"""[\[{]\s*[\[{"'].*[\]}]|[\[{][\]}]|"[^"]*\"""")
@@ -114,14 +124,24 @@ def read_line(line: str, role: int) -> Sequence[int]:
 
 @lru_cache(maxsize=2048)
 def _read_line(line: str, role: int) -> tuple[int, ...]:
-    if not line or _ROW.match(line):
+    if not line or _ROW.match(line) or _NO_ITEMS.match(line):
         return ()
-    if bullet := _BULLET.match(line):
+    if "</" in line and (lines := _ELEMENT.sub(r"\n\1: \2\n", line)) != line:
+        return tuple(each for part in lines.split("\n") for each in _read_line(part.strip(), role))
+    if (bullet := _BULLET.match(line)) and (bullet.end() or not role):
         return _read_item(line[bullet.end() :], role)
     parts = sentences(line)
     if len(parts) == 2 and parts[0][1] == ":" and _is_setting(parts[0][0], parts[1][0]):
         return ()
+    if len(parts) == 1 and not role and parts[0][1] in ("", ":") and _HEADING.match(line):
+        return tuple(each | SOFT for each in _read_sentences(parts, role))  # Its section may come and go.
     return tuple(_read_sentences(parts, role))
+
+
+def read_json_task(text: str, role: int) -> list[int]:
+    """A message that is all JSON is data, but for a field such as "instruction"."""
+    fields = _TASK_FIELD.findall(text, 0, _LONG_LINE) if text.startswith("{") else []
+    return [each for key, value in fields[:1] for each in _read_line(f"{key}: {value}", role)]
 
 
 def is_data(line: str) -> bool:
@@ -166,6 +186,10 @@ def _read_sentences(parts: list[tuple[str, str]], role: int) -> Iterator[int]:
         if label is not None and not task and end != ":" and _is_value(text):
             label = None
             continue
+        if not role and not task and (names := _NAME.findall(text)):
+            text = _NAME.sub(r"\1", text)
+            if named := stable_words("".join(name for _, name in names)):
+                yield piece(f"\0name {named}", 1, SOFT | NAME)
         words = stable_words(text)
         if text.count(",") >= 2 and (lead := _before_list(text, end)) is not None:
             words = lead if end else []

@@ -1,15 +1,16 @@
 """All that discovery sees of a request."""
 
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 from callsite.core.case import content_text
 from callsite.core.chat import Message, Request
+from callsite.gateway.exchange import MALFORMED, Incoming
 from callsite.gateway.traffic.discovery.pieces import (
     ITEM,
     LEAD,
     MOST_PIECES,
+    NAME,
     OPENING,
     SOFT,
     TAIL,
@@ -17,6 +18,7 @@ from callsite.gateway.traffic.discovery.pieces import (
     is_data,
     is_instruction,
     piece,
+    read_json_task,
     read_line,
     sentences,
     stable_words,
@@ -39,8 +41,8 @@ class Sketch(NamedTuple):
 
 
 def system_text(messages: Sequence[Message]) -> str:
-    leading = takewhile(lambda message: message.get("role") in ("system", "developer"), messages)
-    return "\n".join(content_text(message.get("content")) for message in leading)
+    system = (message for message in messages if message.get("role") in ("system", "developer"))
+    return "\n".join(content_text(message.get("content")) for message in system)
 
 
 def user_texts(messages: Sequence[Message]) -> list[Any]:
@@ -54,6 +56,17 @@ class Sketcher:
         self._blocks: dict[tuple[int, str], tuple[str, list[int]]] = {}
         self._cached = 0
         self._system: tuple[str, list[int], frozenset[int]] = ("", [], frozenset())
+
+    def of(self, incoming: Incoming) -> Sketch | None:
+        kept = vars(incoming)  # As cached_property does, so that it is made once and goes with the request.
+        if "sketch" not in kept:
+            try:
+                request = incoming.request
+                kept["sketch"] = self.sketch(request) if request.messages else None
+            except MALFORMED:
+                kept["sketch"] = None
+        sketch: Sketch | None = kept["sketch"]
+        return sketch
 
     def sketch(self, request: Request) -> Sketch:
         found, instructions = self._read_system(system_text(request.messages))
@@ -73,7 +86,7 @@ class Sketcher:
             found = self._read(text, 0)
             if not any(map(is_instruction, found)) and text.strip():
                 # With no whole sentence, what little there is must tell sites apart.
-                phrases = [each & ~SOFT for each in found if not each & ITEM]
+                phrases = [each & ~SOFT for each in found if not each & (ITEM | NAME)]
                 found += phrases or [piece(" ".join(stable_words(text[:200])[:2]), 1, 0)]
             found += _opening(text, 0)
             self._system = (text, found, frozenset([each for each in found if not each & SOFT]))
@@ -84,7 +97,7 @@ class Sketcher:
         most = MOST_PIECES[role]
         if len(found) >= most and (start := text.find("\n", -TAIL)) >= 0:
             found[most:] = (each for line in text[start:].split("\n") for each in read_line(line, role))
-        return found
+        return found + read_json_task(text, role)
 
     def _read_blocks(self, text: str, role: int) -> list[int]:
         """Line by line, but for runs of lines that an earlier prompt had too."""

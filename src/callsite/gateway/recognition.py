@@ -1,0 +1,41 @@
+"""Knowing a configured site by the prompts of its own cases, before any of its traffic has been seen."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator
+
+from callsite.core.site import Site
+from callsite.gateway.exchange import Incoming
+from callsite.gateway.traffic.discovery.grouping import Sample, group
+from callsite.gateway.traffic.discovery.sketch import Sketch, Sketcher
+from callsite.gateway.traffic.discovery.templates import FREE_FORM, Found, Matcher
+
+_CASES_READ = 20
+_UNNAMED = re.compile(rf"site-[0-9a-f]{{6}}|{FREE_FORM}")
+
+
+class Recogniser:
+    def __init__(self, sites: Iterable[Site]) -> None:
+        self._sketcher = Sketcher()
+        self._matcher = Matcher(
+            Found(f"{number} {site.name}", template, site.name)
+            for site in sites
+            for number, (_, template) in enumerate(group([Sample(each, 1) for each in self._sketches(site)]))
+            if template.constant
+        )
+
+    def site_for(self, incoming: Incoming, discovered: str | None) -> str | None:
+        """A name that the user gave to the discovered site comes first."""
+        if not self._matcher.sites or (discovered and not _UNNAMED.fullmatch(discovered)):
+            return None
+        if (sketch := self._sketcher.of(incoming)) is None:
+            return None
+        site, certain = self._matcher.match(sketch)
+        return site.label if site and certain else None
+
+    def _sketches(self, site: Site) -> Iterator[Sketch]:
+        cases = list(site.cases)
+        for case in cases[:: max(len(cases) // _CASES_READ, 1)][:_CASES_READ]:
+            # A prompt may be the user's code, and `callsite run` is the place to hear of its faults.
+            with contextlib.suppress(Exception):
+                yield self._sketcher.sketch(site.request(case))
