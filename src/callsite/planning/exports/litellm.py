@@ -93,9 +93,9 @@ def _direct(model: Model, settings: Json) -> Iterator[Json]:
     # With no key, it would send the maker's to any host.
     variable = model.api_key_env or (provider.default_key_env if provider.at_maker else None)
     key = {"api_key": f"os.environ/{variable}" if variable else "none"}
-    for url in model.replicas or [None]:
+    for url in model.replicas or [""]:
         base = (
-            url if url is None or model.provider == "openai" else url.removesuffix("/v1").removesuffix("/api")
+            url if model.provider == "openai" else url.removesuffix("/v1").removesuffix("/api")
         )
         yield {
             "model": f"{_PREFIXES[model.provider]}/{model.model_id}",

@@ -24,7 +24,7 @@ _ADDRESSES = {"openai": "OPENAI_URL", "ollama": "OLLAMA_URL"}
 
 def export_wactorz(plan: Plan, configured: Mapping[str, Model], gateway_url: str) -> Export:
     """It names the models themselves where Wactorz can reach them all, and otherwise the gateway."""
-    models, notes = models_of(plan, configured), []
+    models, notes = models_of(plan, configured), list[str]()
     ours = defaultdict(list)
     for site in plan.routes:
         ours[_THEIR_NAMES.get(site, site)].append(site)
