@@ -18,6 +18,7 @@ NEAR_ZERO = 0.2
 def cautions(problem: Problem, rows: Rows) -> list[str]:
     picks = list(zip(problem.contests, rows, strict=True))
     return [
+        *problem.evidence.unconfirmed,
         *(f"{contest.name}: {caveat}" for contest, _ in picks for caveat in contest.site.results.caveats),
         *_weak(problem, picks),
         *_over_the_loss(problem, rows),

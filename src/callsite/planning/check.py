@@ -38,6 +38,7 @@ def check_routes(results: Results, path: Path, *, reference: str | None = None) 
     if evidence.reference is None and not limits.local_only:
         raise CallsiteError(f"{path}: names no reference to check against. Pass --reference MODEL.")
     check.notes += [f"{site.name}: {caveat}" for site in results.sites.values() for caveat in site.caveats]
+    check.notes += evidence.unconfirmed
     check.measure = evidence.measure
     served = {}
     for site in results.sites:

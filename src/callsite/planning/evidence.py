@@ -137,8 +137,17 @@ class Evidence:
     @property
     def measure(self) -> Measure:
         """A figure over all sites is no more than agreement if any site's is."""
-        mere = any(site.results.measure == "agreement" for site in self.sites.values() if site.candidates)
-        return "agreement" if mere else "accuracy"
+        return "agreement" if self.unconfirmed else "accuracy"
+
+    @cached_property
+    def unconfirmed(self) -> list[str]:
+        """A note on the sites whose keys are a model's own answers, if there are any."""
+        names = [name for name, s in self.sites.items() if s.candidates and s.results.measure == "agreement"]
+        note = (
+            "keys are a model's own answers, so a pass shows agreement with it, and both may be wrong."
+            " Check them with `callsite cases confirm`."
+        )
+        return [f"At {', '.join(names)}, {note}"] if names else []
 
     @property
     def empty(self) -> bool:

@@ -46,13 +46,8 @@ def _of_a_rival(contest: Contest, standing: Standing, row: int, limits: Limits) 
     if standing.execution[row] == 0:
         always = candidate.safety and candidate.safety.habit == "always_refuses"
         yield Objection("inert", "it always refuses" if always else "it carries out no request correctly")
-    own = 1.0 if contest.reference is None else float(standing.accuracy[contest.reference])
-    if contest.site.results.measure == "agreement" and own < LEAST_SELF_AGREEMENT and not limits.local_only:
-        yield Objection(
-            "unmeasured",
-            f"it cannot be judged: the reference matches only {own:.1%} of its own recorded answers."
-            " Give the site a scorer that allows for other wording",
-        )
+    if contest.site.results.measure == "agreement" and not limits.local_only:
+        yield from _of_agreement(contest, standing, row)
     if standing.worse[row] and not limits.local_only:
         yield Objection(
             "worse", f"it is worse than the reference by over {limits.margin:g} points (--margin)"
@@ -69,6 +64,18 @@ def _of_a_rival(contest: Contest, standing: Standing, row: int, limits: Limits) 
                 "unpriced",
                 "its cost is unknown, as some calls reported no usage. Give it `price = { per_hour = … }`",
             )
+
+
+def _of_agreement(contest: Contest, standing: Standing, row: int) -> Iterator[Objection]:
+    own = 1.0 if contest.reference is None else float(standing.accuracy[contest.reference])
+    if own < LEAST_SELF_AGREEMENT:
+        yield Objection(
+            "unmeasured",
+            f"it cannot be judged: the reference matches only {own:.1%} of its own recorded answers."
+            " Give the site a scorer that allows for other wording",
+        )
+    elif standing.accuracy[row] == 0:  # Traffic leaves a rare site with too few cases for any verdict.
+        yield Objection("unmeasured", "it matches none of the recorded answers")
 
 
 def allowed_over_actuation(contest: Contest, standing: Standing, limits: Limits) -> float:

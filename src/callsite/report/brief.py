@@ -35,7 +35,7 @@ def _blocks(figures: Figures) -> Iterator[Block]:
         for note in notes(figures.evidence.sites[name], cells)
     ]
     cut_off = any(Outcome.CUT_OFF.value in cell.outcomes for cell in figures.cells)
-    yield Bullets(remarks + [CUT_OFF_ADVICE] * cut_off)
+    yield Bullets(figures.evidence.unconfirmed + remarks + [CUT_OFF_ADVICE] * cut_off)
 
 
 def _row(cell: CellFigures) -> list[str]:

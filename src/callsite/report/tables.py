@@ -83,6 +83,7 @@ def totals(figures: Figures) -> Iterator[Block]:
             for source, models in sources.items()
         ]
         + ([f"No overall figure for {listing(partial)}: some sites or cases are missing."] if partial else [])
+        + figures.evidence.unconfirmed
     )
 
 

@@ -6,8 +6,10 @@ import tomllib
 
 import pytest
 
+from callsite import Project
 from callsite.core.chat import Outcome, Reply, ToolCall
 from callsite.core.errors import CallsiteError
+from callsite.report.plan_text import render_plan
 from tests.support.applications import TASKS, WORDS, ask, clock
 from tests.support.mock import chat
 from tests.support.traffic import run, send, tracking, write_config
@@ -119,11 +121,11 @@ async def test_every_report_says_agreement_until_the_last_key_is_confirmed(tmp_p
     run(tmp_path, "cases", "confirm", "--case", first["id"])
 
     def outputs():
-        made = {
-            (command, format_): run(tmp_path, command, "--format", format_).stdout
-            for command in ("report", "plan")
-            for format_ in FORMATS
-        }
+        project = Project.load(tmp_path / "callsite.toml")
+        report, plan = project.report(), project.plan()
+        made = {("report", format_): report.render(format_) for format_ in FORMATS}
+        made |= {("plan", format_): render_plan(plan, format_) for format_ in FORMATS}
+        run(tmp_path, "plan")
         return made | {("check", "markdown"): run(tmp_path, "check").stdout}
 
     for (command, format_), output in (outputs() | {("run", "table"): brief}).items():
@@ -144,3 +146,11 @@ async def test_a_site_stays_where_the_reference_does_not_match_its_own_answers(t
     plan = json.loads(run(tmp_path, "plan", "--format", "json").stdout)
     assert plan["routes"] == {"a": "big"}
     assert "its own recorded answers" in plan["sites"][0]["ruled_out"]["small"]
+
+
+async def test_a_rare_site_does_not_move_to_a_model_that_matches_nothing(tmp_path, serve):
+    write_config(tmp_path, serve(lambda call: chat("YES" if call.model == "big" else "NO")).url)
+    await record(tmp_path, [("hello", "YES")])
+    run(tmp_path, "cases", "from-traffic")
+    run(tmp_path, "run")
+    assert Project.load(tmp_path / "callsite.toml").plan(max_loss=100).routes == {"a": "big"}

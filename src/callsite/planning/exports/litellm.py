@@ -87,16 +87,13 @@ def _direct(model: Model, settings: Json) -> Iterator[Json]:
     ):  # LiteLLM refuses what it does not know a model to take, unless it is here.
         settings = {"extra_body": settings} if settings else {}
     elif model.provider == "ollama":
-        settings = {name: value for name, value in settings.items() if name != "options"} | settings.get(
-            "options", {}
-        )
+        options = settings.pop("options", {})
+        settings |= options
     # With no key, it would send the maker's to any host.
     variable = model.api_key_env or (provider.default_key_env if provider.at_maker else None)
     key = {"api_key": f"os.environ/{variable}" if variable else "none"}
     for url in model.replicas or [""]:
-        base = (
-            url if model.provider == "openai" else url.removesuffix("/v1").removesuffix("/api")
-        )
+        base = url if model.provider == "openai" else url.removesuffix("/v1").removesuffix("/api")
         yield {
             "model": f"{_PREFIXES[model.provider]}/{model.model_id}",
             **({"api_base": base} if base else {}),
