@@ -57,6 +57,7 @@ class Project:
         budget: float | None = None,
         force: bool = False,
         retry: bool = False,
+        race: bool = False,
     ) -> RunSummary:
         """Fills in the missing trials. The arguments are the flags of `callsite run`."""
         options = RunOptions(
@@ -67,6 +68,7 @@ class Project:
             budget=budget,
             force=force,
             retry=retry,
+            race=race,
         )
         return run_study(self.study, options)
 

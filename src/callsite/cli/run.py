@@ -44,6 +44,9 @@ def command(
         bool,
         typer.Option("--retry", help="Call again where a call was refused, hit a limit, or was not judged."),
     ] = False,
+    race: Annotated[
+        bool, typer.Option("--race", help="Stop a model at a site once a plan could not choose it there.")
+    ] = False,
 ) -> None:
     """Call the models for each trial that is missing."""
     from callsite.config.load import config_path
@@ -59,6 +62,7 @@ def command(
         budget=budget,
         force=force or _is_on("EVAL_FORCE_RERUN"),
         retry=retry,
+        race=race,
     )
     project = Project.load(config_path(config))
     for note in run_notes(entry.site for entry in project.study.sites.values()):
@@ -88,7 +92,7 @@ def print_estimate(project: "Project", options: "RunOptions") -> None:
 
     estimates = estimate_run(project.study, options)
     if not estimates:
-        say("0 calls to make: every trial is stored.")
+        say(f"0 calls to make: every trial{' that the race needs' * options.race} is stored.")
         return
     rows = [("Model", "Site", "Calls", "Estimated cost")]
     rows += [(each.model, each.site, f"{each.calls:,}", dollars(each.cost_usd)) for each in estimates]
@@ -101,6 +105,8 @@ def print_estimate(project: "Project", options: "RunOptions") -> None:
     cost = f"about {dollars(total)}" + (f" plus an unknown cost for {unknown}" if unknown else "")
     cost = "at an unknown cost" if unknown and not total else cost
     say(f"\n{count(sum(each.calls for each in estimates), 'call')} to make, {cost}.")
+    if options.race:
+        say("That is the most: how many the race spares depends on the answers.")
     say("Estimates come from a model's past calls at a site, or else assume that answers run to max_tokens.")
 
 

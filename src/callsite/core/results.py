@@ -51,6 +51,8 @@ class Cell:
     """Parameters that had to be changed, in words."""
     errors: dict[Outcome, str] = field(default_factory=dict)
     """One cause, with its fix, for each outcome that holds no answer."""
+    stopped: str | None = None
+    """Why a race stopped it before it had answered every case."""
 
     @property
     def name(self) -> str:

@@ -8,6 +8,7 @@ from callsite.planning.contest import Contest
 from callsite.planning.gates import PRICE_FIX, objections
 from callsite.planning.problem import Problem, Rows
 from callsite.planning.routing import loss
+from callsite.planning.stops import stopped_early
 from callsite.planning.words import amount, listing, percent, points, seconds, to_settle
 
 POOR = 0.5
@@ -20,6 +21,7 @@ def cautions(problem: Problem, rows: Rows) -> list[str]:
     return [
         *problem.evidence.unconfirmed,
         *(f"{contest.name}: {caveat}" for contest, _ in picks for caveat in contest.site.results.caveats),
+        *stopped_early(problem),
         *_weak(problem, picks),
         *_over_the_loss(problem, rows),
         *(line for contest, row in picks for line in _of_a_route(problem, contest, row)),

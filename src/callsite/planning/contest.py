@@ -75,7 +75,9 @@ class Contest:
         # Picking whichever of many candidates looks as good would otherwise turn luck into proof.
         rivals = [row for row in range(len(self.candidates)) if row != self.reference]
         survives = np.ones(len(self.candidates), dtype=bool)
-        survives[rivals] = np.array(holm([NormalDist().cdf(-scores[row]) for row in rivals])) <= 0.05
+        stopped = [1.0 for candidate in self.site.candidates.values() if candidate.cell.stopped]
+        adjusted = holm([*(NormalDist().cdf(-scores[row]) for row in rivals), *stopped])
+        survives[rivals] = np.array(adjusted[: len(rivals)]) <= 0.05
         return Standing(
             accuracy=rate(self.passes, self.sizes),
             execution=rate(self._executed, self._to_act),

@@ -58,14 +58,16 @@ class SiteEvidence:
                 model=models[cell.model],
                 cell=cell,
                 tally=tallies[name],
-                safety=self._safety(tallies[name]),
+                safety=None if cell.stopped else self._safety(tallies[name]),
                 gap=self._gap(cell, tallies[name]),
             )
             for name, cell in site.cells.items()
         }
         self.reference = self.candidates.get(reference) if reference else None
-        for candidate in self.candidates.values():
-            if self.reference and candidate is not self.reference:
+        # A race stops a candidate on a bad run of cases, so its figures are no fair sample.
+        fair = [candidate for candidate in self.candidates.values() if not candidate.cell.stopped]
+        for candidate in fair:
+            if self.reference and self.reference in fair and candidate is not self.reference:
                 candidate.versus = compare(
                     candidate.tally.passed, self.reference.tally.passed, self.clusters, margin
                 )
@@ -92,6 +94,8 @@ class SiteEvidence:
     def _gap(self, cell: Cell, each: Tally) -> str | None:
         if each.unsupported:
             return "it cannot serve this site (unsupported)"
+        if cell.stopped:
+            return f"it was stopped early: {cell.stopped}"
         lacking = self.given & (each.repeats == 0)
         missing, given = int(lacking.sum()), int(self.given.sum())
         if missing <= MOST_LEFT_OUT * given + 1e-9:

@@ -15,6 +15,7 @@ from callsite.planning.limits import Limits
 from callsite.planning.obstacles import explain
 from callsite.planning.problem import Problem
 from callsite.planning.routing import Routing, difference_interval, measure, reference_rows, whole_if_whole
+from callsite.planning.stops import unsettled
 from callsite.planning.validation import cross_validate
 from callsite.stats.paired import Comparison
 
@@ -137,7 +138,7 @@ def plan_from(evidence: Evidence, limits: Limits) -> Plan:
     problem = Problem(evidence, limits)
     limits = problem.limits
     if (rows := problem.choose(limits, problem.whole)) is None:
-        raise CallsiteError(explain(problem))
+        raise CallsiteError("\n".join([explain(problem), *unsettled(problem)]))
     baseline = reference_rows(problem)
     picks = list(zip(problem.contests, rows, strict=True))
     wrong = sum(

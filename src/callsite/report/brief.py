@@ -4,15 +4,14 @@ from collections.abc import Iterator
 
 from callsite.core.chat import Outcome
 from callsite.core.results import Results
-from callsite.core.text import dollars
 from callsite.planning.evidence import Evidence
 from callsite.planning.limits import Limits
-from callsite.planning.words import amount, percent, seconds
+from callsite.planning.words import amount, seconds
 from callsite.report.cells import CellFigures
-from callsite.report.document import NOTHING, Block, Bullets, Table
+from callsite.report.document import Block, Bullets, Table
 from callsite.report.figures import Figures
 from callsite.report.formats import terminal
-from callsite.report.tables import CUT_OFF_ADVICE, notes, safety_table, span
+from callsite.report.tables import CUT_OFF_ADVICE, accuracy, notes, pass_cost, safety_table, span
 
 
 def render_brief(results: Results, width: int) -> str:
@@ -43,8 +42,8 @@ def _row(cell: CellFigures) -> list[str]:
         cell.site,
         cell.model,
         f"{amount(cell.passed)}/{cell.cases:,}",
-        NOTHING if cell.accuracy is None else percent(cell.accuracy),
+        accuracy(cell),
         span(cell.low, cell.high),
         seconds(cell.latency.median_s if cell.latency else None),
-        dollars(cell.cost_usd),
+        pass_cost(cell),
     ]

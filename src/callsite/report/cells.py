@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from math import fsum
 from statistics import fmean
 
@@ -60,6 +60,7 @@ class CellFigures:
     unscored: int
     unscored_reasons: list[str]
     not_run: int
+    stopped_early: str | None
     cost_usd: float | None
     spent_usd: float | None
     latency: Latency | None
@@ -77,7 +78,8 @@ class CellFigures:
 
 def site_cells(site: SiteEvidence) -> list[CellFigures]:
     compared = {name: each.versus for name, each in site.candidates.items() if each.versus}
-    adjusted = holm([comparison.p_value for comparison in compared.values()])
+    stopped = [1.0 for each in site.candidates.values() if each.cell.stopped]
+    adjusted = holm([*(comparison.p_value for comparison in compared.values()), *stopped])[: len(compared)]
     versus = {
         name: Versus(**asdict(comparison), p_holm=p_holm)
         for (name, comparison), p_holm in zip(compared.items(), adjusted, strict=True)
@@ -114,7 +116,7 @@ def _cell(
     outcomes = np.bincount(seen.outcome).tolist()
     answers = seen.ended(Outcome.ANSWERED, Outcome.CUT_OFF)
 
-    return CellFigures(
+    figures = CellFigures(
         site=site.name,
         model=candidate.name,
         cases=cases,
@@ -130,6 +132,7 @@ def _cell(
         unscored=int((tally.repeats[unscored] == 0).sum()),
         unscored_reasons=[reason for reason, _ in reasons.most_common(_REASONS)],
         not_run=int((~tally.given).sum()),
+        stopped_early=candidate.cell.stopped,
         cost_usd=None if tally.cost is None else float(np.nansum(tally.cost)),
         spent_usd=None if np.isnan(seen.cost_usd).any() else fsum(seen.cost_usd.tolist()),
         latency=tally.latency,
@@ -143,6 +146,22 @@ def _cell(
         groups={name: group for name, members in groups.items() if (group := _group(candidate, members))},
         adjustments=list(candidate.cell.adjustments),
         errors={outcome.value: cause for outcome, cause in candidate.cell.errors.items()},
+    )
+    return _without_rates(figures) if figures.stopped_early else figures
+
+
+def _without_rates(cell: CellFigures) -> CellFigures:
+    """The counts are facts. A rate over the cases on which it was stopped would understate it."""
+    return replace(
+        cell,
+        accuracy=None,
+        low=None,
+        high=None,
+        score=None,
+        cost_usd=None,
+        parts={},
+        part_answers={},
+        groups={},
     )
 
 

@@ -12,12 +12,25 @@ from callsite.report.document import NOTHING, Block, Bullets, Heading, Paragraph
 from callsite.report.figures import Figures
 from callsite.report.findings import CUT_OFF_FIX, HABITS, cut_off_failures
 
+STOPPED = "stopped"
 CUT_OFF_ADVICE = f"An answer that was cut off is scored on what it wrote. {CUT_OFF_FIX}"
 
 
 def figure(rate: float | None) -> str:
     """A percentage in a table whose title gives the unit."""
     return NOTHING if rate is None else percent(rate).removesuffix("%")
+
+
+def accuracy(cell: CellFigures) -> str:
+    return STOPPED if cell.stopped_early else NOTHING if cell.accuracy is None else percent(cell.accuracy)
+
+
+def pass_cost(cell: CellFigures) -> str:
+    return NOTHING if cell.stopped_early else dollars(cell.cost_usd)
+
+
+def _legend(cells: list[CellFigures]) -> str:
+    return ". A model that a race stopped early has none." * any(cell.stopped_early for cell in cells)
 
 
 def span(low: float | None, high: float | None) -> str:
@@ -41,12 +54,12 @@ def _who(models: list[str], everyone: int) -> str:
 def overview(figures: Figures) -> Iterator[Block]:
     sites = [cells for cells in figures.sites.values() if cells]
     yield Table(
-        f"{figures.evidence.measure.title()} by site (%)",
+        f"{figures.evidence.measure.title()} by site (%){_legend(figures.cells)}",
         ["Model", *(name for name, cells in figures.sites.items() if cells), "All"],
         [
             [
                 each.model,
-                *(figure(c[each.model].accuracy if each.model in c else None) for c in sites),
+                *(accuracy(c[each.model]).removesuffix("%") if each.model in c else NOTHING for c in sites),
                 figure(each.accuracy),
             ]
             for each in figures.overall
@@ -127,7 +140,7 @@ def _accuracy(site: str, cells: list[CellFigures]) -> Table:
     partial = any(cell.score is not None and abs(cell.score - (cell.accuracy or 0)) > 1e-9 for cell in cells)
     repeated = any(cell.repeats for cell in cells)
     return Table(
-        f"{site}: {cells[0].measure} and cost",
+        f"{site}: {cells[0].measure} and cost{_legend(cells)}",
         [
             "Model",
             "Passed",
@@ -141,10 +154,10 @@ def _accuracy(site: str, cells: list[CellFigures]) -> Table:
             [
                 cell.model,
                 f"{amount(cell.passed)}/{cell.cases:,}",
-                NOTHING if cell.accuracy is None else percent(cell.accuracy),
+                accuracy(cell),
                 span(cell.low, cell.high),
                 *[NOTHING if cell.score is None else f"{cell.score:.3f}"] * partial,
-                dollars(cell.cost_usd),
+                pass_cost(cell),
                 *[percent(cell.repeats.disagreement) if cell.repeats else NOTHING] * repeated,
             ]
             for cell in cells
@@ -252,6 +265,8 @@ def _remarks(site: SiteEvidence, cell: CellFigures) -> Iterator[str]:
     if cell.unscored:
         reasons = "; ".join(shorten(reason, 300) for reason in cell.unscored_reasons)
         yield f"{count(cell.unscored, 'case')} left unscored. {reasons}".strip()
-    if cell.not_run:
+    if cell.stopped_early:
+        yield f"stopped early: {cell.stopped_early}"
+    elif cell.not_run:
         yield f"{count(cell.not_run, 'case')} not run yet"
     yield from cell.adjustments

@@ -5,11 +5,13 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from callsite.running.dealer import Dealer
 from callsite.running.judging import expected_workloads, judge_workloads, warn_of_bias
-from callsite.running.schedule import Job, RunOptions, schedule
+from callsite.running.schedule import Job, RunOptions, Workload, schedule
 from callsite.running.summary import RunSummary
 from callsite.store.database import Database
 from callsite.study.study import Study
@@ -23,9 +25,11 @@ class Estimate(NamedTuple):
 
 
 def estimate_run(study: Study, options: RunOptions) -> list[Estimate]:
-    """The calls that a run would make. It makes none, and writes nothing."""
+    """The calls that a run would make. It makes none."""
     with contextlib.closing(Database(study.folder, create=False)) as database:
         workloads = schedule(study, database, options)
+        dealer = _dealer(study, database, workloads, options)
+        workloads = [replace(workload, jobs=list(dealer.wanted(workload))) for workload in workloads]
         workloads += [*expected_workloads(study, database, options, workloads)]
         workloads += [] if options.force else judge_workloads(study, database, options)
     estimates: dict[tuple[str, str], Estimate] = {}
@@ -50,7 +54,8 @@ def run_study(
         for model in study.judges.values():
             model.keys(database, remember=True)
         workloads = schedule(study, database, options)
-        runner = Runner(workloads, database, options.budget, on_progress)
+        dealer = _dealer(study, database, workloads, options)
+        runner = Runner(workloads, dealer, database, options.budget, on_progress)
         if runner.budget:  # So that a judge with no price is met before anything is spent.
             runner.budget.admit([*expected_workloads(study, database, options, workloads)])
         warn_of_bias(study, database, options)
@@ -68,3 +73,11 @@ def run_study(
                     loop.call_soon_threadsafe(runner.interrupt)
             work.result()
         return runner.summary
+
+
+def _dealer(study: Study, database: Database, workloads: list[Workload], options: RunOptions) -> Dealer:
+    if not options.race:
+        return Dealer(workloads)
+    from callsite.running.race.race import Race
+
+    return Race(study, database, workloads, options)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 from callsite.providers.client import Clients
 from callsite.running.budget import Budget
+from callsite.running.dealer import Dealer
 from callsite.running.schedule import Workload
 from callsite.running.shift import Shift
 from callsite.running.summary import RunSummary
@@ -21,6 +22,7 @@ class Runner:
     def __init__(
         self,
         workloads: Sequence[Workload],
+        dealer: Dealer,
         database: Database,
         budget: float | None,
         on_progress: Callable[[RunSummary], None],
@@ -29,12 +31,12 @@ class Runner:
         self.database = database
         self.budget = None if budget is None else Budget(budget)
         self.on_progress = on_progress
-        self._shifts: list[Shift] = []
+        self._shifts: dict[Workload, Shift] = {}
         self._work: asyncio.Future[list[None]] | None = None
         self._halted = False
-        self._admit(workloads)
+        self._admit(workloads, dealer)
 
-    def _admit(self, workloads: Sequence[Workload]) -> None:
+    def _admit(self, workloads: Sequence[Workload], dealer: Dealer) -> None:
         if self.budget:
             self.budget.admit(workloads)
         self.summary.planned += sum(len(each.jobs) for each in workloads)
@@ -42,22 +44,25 @@ class Runner:
         if any(job.asking.has_steps for workload in workloads for job in workload.jobs):
             self.summary.unit = "trial"
         self._workloads = [workload for workload in workloads if workload.jobs]
+        self.dealer = dealer
+        dealer.start(self.summary)
 
     async def run(self, then: Callable[[], Sequence[Workload]] = list) -> None:
         """`then` gives the calls that depend on the answers, which share the budget and the summary."""
         await self._round()
         if not self._halted:
-            self._admit(then())
+            workloads = then()
+            self._admit(workloads, Dealer(workloads))
             await self._round()
 
     async def _round(self) -> None:
         async with Clients(workload.model.model for workload in self._workloads) as clients:
-            machines: dict[Hashable, list[Shift]] = {}
+            machines: dict[Hashable, list[Workload]] = {}
             for workload in self._workloads:
-                self._shifts.append(Shift(self, workload, clients[workload.name]))
-                machines.setdefault(_machine(workload), []).append(self._shifts[-1])
+                self._shifts[workload] = Shift(self, workload, clients[workload.name])
+                machines.setdefault(_machine(workload), []).append(workload)
             if not self.summary.interrupted:
-                self._work = asyncio.gather(*map(_in_turn, machines.values()))
+                self._work = asyncio.gather(*map(self._in_turn, machines.values()))
                 with contextlib.suppress(asyncio.CancelledError):
                     await self._work
 
@@ -76,8 +81,12 @@ class Runner:
 
     def halt(self) -> None:
         self._halted = True
-        for shift in self._shifts:
+        for shift in self._shifts.values():
             shift.halt()
+
+    async def _in_turn(self, sharing: Sequence[Workload]) -> None:
+        while workload := await self.dealer.next_turn(sharing):
+            await self._shifts[workload].work()
 
 
 def _machine(workload: Workload) -> Hashable:
@@ -86,8 +95,3 @@ def _machine(workload: Workload) -> Hashable:
     if model.provider in ("embedded", "ollama") and workload.model.tariff.local:
         return model.provider, frozenset(model.replicas)
     return model.name
-
-
-async def _in_turn(shifts: list[Shift]) -> None:
-    for shift in shifts:
-        await shift.work()

@@ -27,6 +27,7 @@ class RunOptions:
     budget: float | None = None
     force: bool = False
     retry: bool = False
+    race: bool = False
 
     def __post_init__(self) -> None:
         for name, value in (("repeat", self.repeat), ("limit", self.limit)):
@@ -55,7 +56,7 @@ class Job(NamedTuple):
         return self.asking.request(self.asking.site.cases[self.case])
 
 
-@dataclass
+@dataclass(eq=False)
 class Workload:
     """One model's part of a run."""
 

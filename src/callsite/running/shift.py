@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
@@ -38,7 +38,7 @@ class Shift:
         self._runner = runner
         self._workload = workload
         self._client = client
-        self._queue = deque(workload.jobs)
+        self._dealer = runner.dealer
         self._unsent: list[Job] = []
         self._halted = False
         self._gone: Reply | None = None
@@ -54,16 +54,17 @@ class Shift:
             workers.create_task(self._worker())
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._first_back.wait(), _FIRST_CALL_S)
-            for _ in range(min(self._client.concurrency - 1, len(self._queue))):
+            for _ in range(min(self._client.concurrency - 1, len(self._workload.jobs))):
                 workers.create_task(self._worker())
         if self._gone is not None:
             # Recorded as left out, so that a plan cannot mistake the part that ran for a chosen sample.
             with contextlib.suppress(Halted), self._storing():
-                for job in (*self._unsent, *self._queue):
+                for job in self._unsent:
                     self._save(job, self._left_out(job, self._gone))
 
     def halt(self) -> None:
         self._halted = True
+        self._unsent += self._dealer.retire(self._workload)
         self._client.halt()
 
     def _stop(self, reason: str) -> None:
@@ -73,13 +74,13 @@ class Shift:
             self.halt()
 
     async def _worker(self) -> None:
-        while self._queue and not self._halted:
-            job = self._queue.popleft()
+        while job := await self._dealer.take(self._workload):
             try:
                 with self._storing():
                     reply = await self._trial(job)
-                    self._save(job, reply)
-                self._count(job, reply)
+                    trial = self._save(job, reply)
+                    self._count(job, reply)
+                    await self._dealer.land(self._workload, job, reply, trial)
             except Halted:
                 self._unsent.append(job)
             self._first_back.set()
@@ -157,9 +158,10 @@ class Shift:
             self._runner.halt()
             raise Halted from None
 
-    def _save(self, job: Job, reply: Reply) -> None:
+    def _save(self, job: Job, reply: Reply) -> int | None:
         if reply.outcome.counts or not job.has_answer:
-            save_trial(self._runner.database, self._workload.key, job.key, job.repeat, reply)
+            return save_trial(self._runner.database, self._workload.key, job.key, job.repeat, reply)
+        return None
 
     def _count_call(self, cost: float | None) -> None:
         summary = self._runner.summary

@@ -11,6 +11,8 @@ class RunSummary:
     """The trials that were missing when the run began."""
     done: int = 0
     reused: int = 0
+    spared: int = 0
+    """The missing trials that a race did not need. They are not in `planned`."""
     calls: int = 0
     """The calls that ended with a result, each step of a trajectory among them. `unavailable` is none."""
     priced_usd: float = 0.0
@@ -40,6 +42,8 @@ class RunSummary:
         lines = [
             f"{count(self.calls, 'model call')} made, {self.reused:,} reused. Spent: {self.spend_in_words()}."
         ]
+        if self.spared:
+            lines.append(f"The race spared {count(self.spared, self.unit)}. A run without --race makes them.")
         lines += [f"{model}: {reason}" for model, reason in self.stopped.items()]
         if self.left:
             why = "Interrupted" if self.interrupted else "Stopped early"

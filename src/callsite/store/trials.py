@@ -39,17 +39,19 @@ class TrialRow(NamedTuple):
     """The usage and busy time of each call in a trajectory."""
 
 
-def save_trial(database: Database, model: bytes, request: bytes, repeat: int, reply: Reply) -> None:
-    """Commits at once, so that a crash loses only the calls in flight."""
-    save_trials(database, [(model, request, repeat, reply)])
+def save_trial(database: Database, model: bytes, request: bytes, repeat: int, reply: Reply) -> int | None:
+    """Commits at once, so that a crash loses only the calls in flight. Returns the trial's id."""
+    return save_trials(database, [(model, request, repeat, reply)])
 
 
-def save_trials(database: Database, trials: Iterable[tuple[bytes, bytes, int, Reply]]) -> None:
+def save_trials(database: Database, trials: Iterable[tuple[bytes, bytes, int, Reply]]) -> int | None:
+    last = None
     with database.transaction() as connection:
         for *key, reply in trials:
-            connection.execute(_INSERT, (*key, *_row(reply)))
+            last = connection.execute(_INSERT, (*key, *_row(reply))).lastrowid
             if reply.trajectory and reply.outcome is not Outcome.UNAVAILABLE:
                 connection.execute("DELETE FROM drafts WHERE model = ? AND request = ? AND repeat = ?", key)
+    return last
 
 
 def _row(reply: Reply) -> tuple[Any, ...]:

@@ -18,6 +18,7 @@ from callsite.study.imported import add_imported, imported_replies
 from callsite.study.judging import Panel, bias, lack, panels
 from callsite.study.keys import case_key, digest, source_key
 from callsite.study.marking import Marking
+from callsite.study.stops import mark_stops
 from callsite.study.study import Study, StudySite
 
 
@@ -52,6 +53,7 @@ def collect(study: Study) -> Results:
             reference=study.reference, models=models, sites=sites, replies=partial(_replies, study.folder)
         )
         add_imported(results, [entry.site for entry in study.sites.values()], database, find_clusters)
+        mark_stops(results, database)
     return results
 
 

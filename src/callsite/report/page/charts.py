@@ -13,7 +13,7 @@ from callsite.report.figures import Figures
 from callsite.report.findings import HABITS
 from callsite.report.live.section import JUDGED_BY, LiveSection
 from callsite.report.page.scales import Axis, label_offsets, linear, logarithmic
-from callsite.report.tables import figure, verdict
+from callsite.report.tables import STOPPED, figure, verdict
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +94,9 @@ def heat_map(figures: Figures, plan: Plan | None) -> Heat:
         for site, cells in figures.sites.items():
             if (cell := cells.get(overall.model)) is None:
                 tiles.append(_EMPTY)
+                continue
+            if cell.stopped_early:
+                tiles.append(Tile(rate=None, text=STOPPED, hint=f"stopped early: {cell.stopped_early}"))
                 continue
             chosen = plan is not None and plan.routes[site] == cell.model
             tiles.append(
@@ -266,7 +269,7 @@ def money(figures: Figures, plan: Plan | None) -> list[Spend]:
         daily = figures.evidence.sites[site].results.calls_per_day
         models = [figures.reference, plan.routes[site]] if plan else list(cells)
         for model in dict.fromkeys(models):
-            if model and (cell := cells.get(model)) and cell.cases:
+            if model and (cell := cells.get(model)) and cell.cases and not cell.stopped_early:
                 cost = cell.cost_usd
                 if cost is not None and plan and plan.by_traffic:
                     cost = (

@@ -1,0 +1,75 @@
+"""One candidate at one site: what it has answered, and what it has still to be asked."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from math import sqrt
+
+import numpy as np
+from numpy.typing import NDArray
+
+from callsite.core.results import Cell, Observation
+from callsite.planning.prospects import Course, Progress
+from callsite.planning.tally import tally
+from callsite.running.schedule import Job
+
+
+class Lane:
+    progress: Progress
+    """As it stood at the last look."""
+    outlook: tuple[float, float]
+    """The failures that it may hope to end with, and its cost a case. They only decide who waits."""
+
+    def __init__(self, stored: Cell, jobs: Iterable[tuple[int, Job]] = ()) -> None:
+        """Each job comes with its case's place in the results, which an imported site numbers otherwise."""
+        self.name = stored.name
+        self.queue = deque(jobs)
+        self.in_flight = 0
+        self.waiting = False
+        self.retired = False
+        self.stopped: str | None = None
+        self.stored = stored
+        self.cell = Cell(
+            model=stored.model, variant=stored.variant, stopped=None if self.queue else stored.stopped
+        )
+        """Holds a case only once all its repeats are in."""
+        self._awaited: dict[int, set[int]] = {}
+        self._early: dict[int, list[Observation]] = defaultdict(list)
+        self._looked_at = 0
+        for case, job in self.queue:
+            self._awaited.setdefault(case, set()).add(job.repeat)
+        for seen in stored.observations:
+            if seen.case not in self._awaited:
+                self.cell.observations.append(seen)
+            elif seen.repeat not in self._awaited[seen.case]:
+                self._early[seen.case].append(seen)
+
+    @property
+    def finished(self) -> bool:
+        return not self._awaited
+
+    @property
+    def running(self) -> bool:
+        return not (self.finished or self.stopped or self.retired)
+
+    def add(self, seen: Observation) -> bool:
+        """Returns whether it is time for another look. Looks thin out, to keep a long race's work linear."""
+        self._early[seen.case].append(seen)
+        self._awaited[seen.case].remove(seen.repeat)
+        if self._awaited[seen.case]:
+            return False
+        del self._awaited[seen.case]
+        answers = self._early.pop(seen.case)
+        self.cell.observations += answers
+        passed = all(each.score and each.score.passed for each in answers)
+        return self.finished or len(self.cell.observations) >= self._looked_at * (1.25 if passed else 1.02)
+
+    def look(self, course: Course, compared: NDArray[np.bool_], *, has_conduct: bool) -> None:
+        self._looked_at = len(self.cell.observations)
+        self.progress = course.progress(tally(self.cell, len(compared), has_conduct=has_conduct), compared)
+        done = max(1, int(self.progress.tally.given.sum()))
+        self.outlook = self.hope(self.progress.failures.seen), self.progress.cost.seen / done
+
+    def hope(self, events: float) -> float:
+        """What a count would end as, if its rate so far were one standard error too high."""
+        done = max(1, int(self.progress.tally.given.sum()))
+        return events + max(0.0, events - sqrt(events)) * len(self._awaited) / done
