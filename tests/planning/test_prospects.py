@@ -1,0 +1,46 @@
+import numpy as np
+
+from callsite.planning.contest import Contest
+from callsite.planning.evidence import Evidence
+from callsite.planning.limits import Limits
+from callsite.planning.prospects import Course, Prospects
+from tests.planning.matrix import cell, results, site
+
+
+def evidence(reference, candidate, clusters):
+    entrants = cell("big", "".join(reference), 0.01), cell("a", "".join(candidate))
+    return Evidence(results(site("s", *entrants, clusters=clusters)), None, 5).sites["s"]
+
+
+def test_a_model_that_is_certain_to_be_worse_is_worse_however_the_rest_goes():
+    random = np.random.default_rng(0)
+    certain = 0
+    for _ in range(60):
+        size = int(random.integers(10, 60))
+        clusters = random.integers(0, random.choice([size // 3, 10 * size]), size).tolist()
+        reference = np.where(random.random(size) < random.uniform(0.7, 1.1), "1", "0")
+        answers = np.where(random.random(size) < 0.3, "1", "0")
+        marks = np.full(size, ".")
+        marks[0] = answers[0]
+        partial = evidence(reference, marks, clusters)
+        contest = Contest(partial)
+        course, prospects = Course(partial.results, partial.given, 1), Prospects(contest, Limits())
+        for case in range(1, size, 2):
+            marks[: case + 1] = answers[: case + 1]
+            tally = evidence(reference, marks, clusters).candidates["a"].tally
+            if "cannot save it" in (prospects.ruled_out(course.progress(tally, contest.compared)) or ""):
+                certain += 1
+                best = evidence(reference, np.where(marks == ".", "1", marks), clusters)
+                assert best.candidates["a"].versus.verdict == "worse"
+                break
+    assert certain > 20
+
+
+def test_answers_that_overtake_others_are_not_taken_for_a_sample():
+    whole = evidence("1" * 80 + "0" * 20, "1" * 100, None)
+    course = Course(whole.results, whole.given, 1)
+    marks = np.full(100, ".")
+    marks[course.order()[1:15]] = "0"
+    tally = evidence("1" * 100, marks, None).candidates["a"].tally
+    failures = course.progress(tally, whole.given).failures
+    assert (failures.seen, len(failures.draws)) == (14, 0)
