@@ -58,6 +58,7 @@ class Project:
         force: bool = False,
         retry: bool = False,
         race: bool = False,
+        ray: str | None = None,
     ) -> RunSummary:
         """Fills in the missing trials. The arguments are the flags of `callsite run`."""
         options = RunOptions(
@@ -69,6 +70,7 @@ class Project:
             force=force,
             retry=retry,
             race=race,
+            ray=ray,
         )
         return run_study(self.study, options)
 

@@ -1,4 +1,4 @@
-"""Random studies: close rivals and hopeless ones, free and paid, with families, repeats and unsafe actions."""
+"""Random studies: close rivals and hopeless ones, free and paid, with families, repeats and actions."""
 
 import numpy as np
 

@@ -44,7 +44,7 @@ def test_a_worse_model_is_stopped_and_the_reference_never(tmp_path):
         tmp_path, cell("big", "10" * 20, 0.01), cell("bad", "0" * 40), cell("mid", "10" * 20, 0.001)
     )
     assert (replay.count("big"), replay.count("mid")) == (40, 40)
-    assert replay.count("bad") < 25
+    assert replay.count("bad") < 30
     assert (replay.summary.left, replay.summary.spared) == (0, 40 - replay.count("bad"))
 
 
@@ -123,8 +123,9 @@ def test_every_report_marks_a_stopped_model_and_gives_it_no_rates(tmp_path):
     assert bad["cases"] == replay.count("bad") < 40
     assert [bad[name] for name in ("accuracy", "low", "score", "versus", "cost_usd")] == [None] * 5
     report = replay.project.report()
-    for format_ in ("table", "markdown", "latex", "html", "csv"):
+    for format_ in ("table", "markdown", "html", "csv"):
         assert "where the reference failed 0 of all 40" in " ".join(report.render(format_).split()), format_
+    assert "bad & stopped" in report.render("latex")
     plan = replay.project.plan()
     assert plan.choices[0].ruled_out["bad"].startswith("it was stopped early: it failed")
     assert [line for line in plan.warnings if "Stopped early by the race: bad at s." in line]

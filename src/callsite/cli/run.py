@@ -47,6 +47,10 @@ def command(
     race: Annotated[
         bool, typer.Option("--race", help="Stop a model at a site once a plan could not choose it there.")
     ] = False,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Make the calls on a Ray cluster: HOST:PORT, or auto."),
+    ] = None,
 ) -> None:
     """Call the models for each trial that is missing."""
     from callsite.config.load import config_path
@@ -63,6 +67,7 @@ def command(
         force=force or _is_on("EVAL_FORCE_RERUN"),
         retry=retry,
         race=race,
+        ray=ray,
     )
     project = Project.load(config_path(config))
     for note in run_notes(entry.site for entry in project.study.sites.values()):

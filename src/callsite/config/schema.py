@@ -85,6 +85,7 @@ class ModelSection(Section):
     temperature: Annotated[float, Field(ge=0)] = Model.temperature
     thinking: Any = Model.thinking
     num_ctx: Count | None = None
+    gpus: Annotated[float, Field(ge=0, le=1024)] | None = None
     params: JsonTable = {}  # noqa: RUF012 - pydantic copies defaults
     timeout: Annotated[float, Field(gt=0)] = Model.timeout
     retries: Annotated[int, Field(ge=0, le=20)] = Model.retries
@@ -122,6 +123,10 @@ class ModelSection(Section):
                 f'num_ctx has no effect on "{provider}:" models. For Ollama, which ignores it on /v1, write '
                 '"ollama:NAME". For other servers, set the context size where you start them.'
             )
+        if self.gpus is not None and provider != "embedded":
+            raise ValueError('gpus is for "embedded:" models. A server is given its GPUs where you start it.')
+        if self.gpus and self.gpus > 1 and self.gpus % 1:
+            raise ValueError(f"gpus is {self.gpus:g}. Give a whole number, or a share of one, such as 0.5.")
         options = self.params.get("options")
         if "num_ctx" in self.params or (isinstance(options, dict) and "num_ctx" in options):
             raise ValueError('num_ctx does not go in params. Set it beside model, on an "ollama:" model.')

@@ -33,6 +33,7 @@ class Model:
     temperature: float = 0.0
     thinking: bool | str = False
     num_ctx: int | None = None
+    gpus: float | None = None
     params: Mapping[str, Any] = field(default_factory=dict)
     timeout: float = 600.0
     retries: int = 4

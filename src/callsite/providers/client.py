@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 import random
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 from callsite.core.chat import Reply, Request
 from callsite.core.model import Model
@@ -17,6 +17,9 @@ from callsite.providers.registry import provider_class
 FIRST_BACKOFF_S = 0.5
 LONGEST_BACKOFF_S = 8.0
 LONGEST_RETRY_AFTER_S = 120.0
+
+Maker: TypeAlias = Callable[[Model, str | None], Provider]
+"""Makes the provider for one of a model's replicas, in place of the one that its prefix names."""
 
 
 class Halted(Exception):
@@ -38,13 +41,16 @@ class _Replica:
 
 
 class Client:
-    def __init__(self, model: Model, loads: dict[str, Load], freed: asyncio.Event) -> None:
+    def __init__(
+        self, model: Model, loads: dict[str, Load], freed: asyncio.Event, make: Maker | None = None
+    ) -> None:
         kind = provider_class(model)
         urls: Iterable[str | None] = model.replicas or [None]
         limit = model.concurrency or kind.default_concurrency
         self.model = model
         self._replicas = [
-            _Replica(kind(model, url), loads.setdefault(url or model.provider, Load()), limit) for url in urls
+            _Replica((make or kind)(model, url), loads.setdefault(url or model.provider, Load()), limit)
+            for url in urls
         ]
         self.concurrency = limit * len(self._replicas)
         self._freed = freed
@@ -138,10 +144,10 @@ class Client:
 class Clients(dict[str, Client]):
     """A client for each model, by name. Models on one server share what is known of its load."""
 
-    def __init__(self, models: Iterable[Model]) -> None:
+    def __init__(self, models: Iterable[Model], make: Maker | None = None) -> None:
         loads: dict[str, Load] = {}
         freed = asyncio.Event()
-        super().__init__({model.name: Client(model, loads, freed) for model in models})
+        super().__init__({model.name: Client(model, loads, freed, make) for model in models})
 
     async def __aenter__(self) -> Self:
         return self

@@ -214,9 +214,13 @@ class HttpProvider(Provider):
     def key(self) -> str:
         return self.api_key()
 
-    def api_key(self) -> str:
+    @property
+    def key_variable(self) -> str | None:
         # The maker's usual variable is never sent to another host.
-        name = self.model.api_key_env or (self.default_key_env if self.at_maker else None)
+        return self.model.api_key_env or (self.default_key_env if self.at_maker else None)
+
+    def api_key(self) -> str:
+        name = self.key_variable
         key = os.environ.get(name, "").strip() if name else ""
         if name and not key:
             raise CallFailed(f"The variable {name} is not set. Put the API key in it.", fatal=True)

@@ -3,11 +3,11 @@
 import asyncio
 import contextlib
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from callsite.running.dealer import Dealer
 from callsite.running.judging import expected_workloads, judge_workloads, warn_of_bias
@@ -15,6 +15,9 @@ from callsite.running.schedule import Job, RunOptions, Workload, schedule
 from callsite.running.summary import RunSummary
 from callsite.store.database import Database
 from callsite.study.study import Study
+
+if TYPE_CHECKING:
+    from callsite.running.venue import Venue
 
 
 class Estimate(NamedTuple):
@@ -50,12 +53,16 @@ def run_study(
 ) -> RunSummary:
     from callsite.running.runner import Runner
 
-    with contextlib.closing(Database(study.folder, create=True)) as database, database.only_run():
+    with (
+        contextlib.closing(Database(study.folder, create=True)) as database,
+        database.only_run(),
+        _venue(options) as venue,
+    ):
         for model in study.judges.values():
             model.keys(database, remember=True)
-        workloads = schedule(study, database, options)
+        workloads = venue.divide(schedule(study, database, options))
         dealer = _dealer(study, database, workloads, options)
-        runner = Runner(workloads, dealer, database, options.budget, on_progress)
+        runner = Runner(workloads, dealer, venue, database, options.budget, on_progress)
         if runner.budget:  # So that a judge with no price is met before anything is spent.
             runner.budget.admit([*expected_workloads(study, database, options, workloads)])
         warn_of_bias(study, database, options)
@@ -75,7 +82,21 @@ def run_study(
         return runner.summary
 
 
-def _dealer(study: Study, database: Database, workloads: list[Workload], options: RunOptions) -> Dealer:
+@contextlib.contextmanager
+def _venue(options: RunOptions) -> Iterator["Venue"]:
+    from callsite.running.cluster.connection import connected
+    from callsite.running.venue import Venue
+
+    if options.ray is None:
+        yield Venue()
+        return
+    with connected(options.ray):
+        from callsite.running.cluster.cluster import Cluster
+
+        yield Cluster(budgeted=options.budget is not None)
+
+
+def _dealer(study: Study, database: Database, workloads: Sequence[Workload], options: RunOptions) -> Dealer:
     if not options.race:
         return Dealer(workloads)
     from callsite.running.race.race import Race

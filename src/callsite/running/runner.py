@@ -5,12 +5,12 @@ import contextlib
 import logging
 from collections.abc import Callable, Hashable, Sequence
 
-from callsite.providers.client import Clients
 from callsite.running.budget import Budget
 from callsite.running.dealer import Dealer
 from callsite.running.schedule import Workload
 from callsite.running.shift import Shift
 from callsite.running.summary import RunSummary
+from callsite.running.venue import Venue
 from callsite.store.database import Database
 
 log = logging.getLogger(__name__)
@@ -23,11 +23,13 @@ class Runner:
         self,
         workloads: Sequence[Workload],
         dealer: Dealer,
+        venue: Venue,
         database: Database,
         budget: float | None,
         on_progress: Callable[[RunSummary], None],
     ) -> None:
         self.summary = RunSummary()
+        self._venue = venue
         self.database = database
         self.budget = None if budget is None else Budget(budget)
         self.on_progress = on_progress
@@ -51,16 +53,16 @@ class Runner:
         """`then` gives the calls that depend on the answers, which share the budget and the summary."""
         await self._round()
         if not self._halted:
-            workloads = then()
+            workloads = self._venue.divide(then())
             self._admit(workloads, Dealer(workloads))
             await self._round()
 
     async def _round(self) -> None:
-        async with Clients(workload.model.model for workload in self._workloads) as clients:
+        async with self._venue.clients(self._workloads) as clients:
             machines: dict[Hashable, list[Workload]] = {}
             for workload in self._workloads:
-                self._shifts[workload] = Shift(self, workload, clients[workload.name])
-                machines.setdefault(_machine(workload), []).append(workload)
+                self._shifts[workload] = Shift(self, workload, clients[workload])
+                machines.setdefault(self._venue.machine(workload), []).append(workload)
             if not self.summary.interrupted:
                 self._work = asyncio.gather(*map(self._in_turn, machines.values()))
                 with contextlib.suppress(asyncio.CancelledError):
@@ -86,12 +88,5 @@ class Runner:
 
     async def _in_turn(self, sharing: Sequence[Workload]) -> None:
         while workload := await self.dealer.next_turn(sharing):
-            await self._shifts[workload].work()
-
-
-def _machine(workload: Workload) -> Hashable:
-    """Models that would push each other out of one machine's memory take turns."""
-    model = workload.model.model
-    if model.provider in ("embedded", "ollama") and workload.model.tariff.local:
-        return model.provider, frozenset(model.replicas)
-    return model.name
+            async with self._venue.turn(workload):
+                await self._shifts[workload].work()

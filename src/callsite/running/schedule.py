@@ -28,6 +28,7 @@ class RunOptions:
     force: bool = False
     retry: bool = False
     race: bool = False
+    ray: str | None = None
 
     def __post_init__(self) -> None:
         for name, value in (("repeat", self.repeat), ("limit", self.limit)):

@@ -1,5 +1,6 @@
 """Marking the cells that a race stopped, and that no later run has taken up."""
 
+from callsite.core.columns import columns_of
 from callsite.core.results import Results
 from callsite.store.database import Database
 from callsite.store.stops import read_stops
@@ -8,6 +9,7 @@ from callsite.store.stops import read_stops
 def mark_stops(results: Results, database: Database) -> None:
     for (name, candidate), stop in read_stops(database).items():
         if (site := results.sites.get(name)) and (cell := site.cells.get(candidate)):
-            answered = (site.cases[seen.case].id for seen in cell.observations if seen.outcome.counts)
-            if stop.lacks not in answered and any(seen.trial == stop.trial for seen in cell.observations):
+            seen = columns_of(cell.observations)
+            answered = (site.cases[case].id for case in seen.case[seen.counted].tolist())
+            if stop.trial in seen.trial and stop.lacks not in answered:
                 cell.stopped = stop.reason

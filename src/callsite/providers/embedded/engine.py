@@ -9,6 +9,7 @@ import threading
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+_ALL_LAYERS = 999
 _PROMPT_CACHE_MB = 4096  # Lets a site's prefix outlive calls for other sites.
 
 
@@ -28,6 +30,8 @@ _PROMPT_CACHE_MB = 4096  # Lets a site's prefix outlive calls for other sites.
 class Weights:
     source: str
     num_ctx: int
+    gpus: float | None = None
+    """None leaves it to llama.cpp."""
 
 
 class Engine:
@@ -68,6 +72,13 @@ def shared_engine() -> Engine:
     return _engines[loop]
 
 
+@cache
+def has_gpu() -> bool:
+    import xllamacpp
+
+    return any("GPU" in device["type"].name for device in xllamacpp.get_device_info())
+
+
 def _start(weights: Weights, key: str) -> tuple[Any, bool]:
     path = gguf_file(weights.source)
     log.info("Loading %s", weights.source)
@@ -76,7 +87,9 @@ def _start(weights: Weights, key: str) -> tuple[Any, bool]:
     import xllamacpp
 
     params = _params(xllamacpp.CommonParams(), path, weights.num_ctx, key)
-    if not any("GPU" in device["type"].name for device in xllamacpp.get_device_info()):
+    if weights.gpus is not None:
+        params.n_gpu_layers = _ALL_LAYERS if weights.gpus else 0
+    if weights.gpus == 0 or not has_gpu():
         # On a CPU, flash attention makes each token after a long prompt much slower to write.
         params.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     if template := template_with_tools(path):

@@ -7,9 +7,11 @@ from yarl import URL
 
 from callsite.core.chat import Json
 from callsite.core.model import DEFAULT_NUM_CTX, Model
-from callsite.providers.embedded.engine import Weights, shared_engine
+from callsite.providers.embedded.engine import Weights, has_gpu, shared_engine
 from callsite.providers.embedded.templates import TAUGHT
 from callsite.providers.openai import OpenAIProvider
+
+_NO_GPU = "gpus is set, but llama.cpp found none, so it ran on the CPU. Install a GPU build of xllamacpp"
 
 
 class EmbeddedProvider(OpenAIProvider):
@@ -17,7 +19,7 @@ class EmbeddedProvider(OpenAIProvider):
 
     def __init__(self, model: Model, base_url: str | None) -> None:
         super().__init__(model, "http://127.0.0.1")
-        self._weights = Weights(model.model_id, model.num_ctx or DEFAULT_NUM_CTX)
+        self._weights = Weights(model.model_id, model.num_ctx or DEFAULT_NUM_CTX, model.gpus)
 
     def api_key(self) -> str:
         return shared_engine().key
@@ -30,6 +32,8 @@ class EmbeddedProvider(OpenAIProvider):
 
     def final(self, body: Json) -> tuple[Json, list[str]]:
         sent, notes = super().final(body)
+        if self.model.gpus and not has_gpu():
+            notes = [*notes, _NO_GPU]
         return sent, [*notes, TAUGHT] if sent.get("tools") and shared_engine().taught_tools else notes
 
     async def close(self) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from dataclasses import replace
 from math import sqrt
 
 import numpy as np
@@ -27,10 +28,9 @@ class Lane:
         self.waiting = False
         self.retired = False
         self.stopped: str | None = None
-        self.stored = stored
-        self.cell = Cell(
-            model=stored.model, variant=stored.variant, stopped=None if self.queue else stored.stopped
-        )
+        self.heard = list(stored.observations)
+        self._whole: list[Observation] = []
+        self.cell = replace(stored, observations=self._whole, stopped=None if self.queue else stored.stopped)
         """Holds a case only once all its repeats are in."""
         self._awaited: dict[int, set[int]] = {}
         self._early: dict[int, list[Observation]] = defaultdict(list)
@@ -39,7 +39,7 @@ class Lane:
             self._awaited.setdefault(case, set()).add(job.repeat)
         for seen in stored.observations:
             if seen.case not in self._awaited:
-                self.cell.observations.append(seen)
+                self._whole.append(seen)
             elif seen.repeat not in self._awaited[seen.case]:
                 self._early[seen.case].append(seen)
 
@@ -53,18 +53,19 @@ class Lane:
 
     def add(self, seen: Observation) -> bool:
         """Returns whether it is time for another look. Looks thin out, to keep a long race's work linear."""
+        self.heard.append(seen)
         self._early[seen.case].append(seen)
         self._awaited[seen.case].remove(seen.repeat)
         if self._awaited[seen.case]:
             return False
         del self._awaited[seen.case]
         answers = self._early.pop(seen.case)
-        self.cell.observations += answers
+        self._whole += answers
         passed = all(each.score and each.score.passed for each in answers)
-        return self.finished or len(self.cell.observations) >= self._looked_at * (1.25 if passed else 1.02)
+        return self.finished or len(self._whole) >= self._looked_at * (1.25 if passed else 1.02)
 
     def look(self, course: Course, compared: NDArray[np.bool_], *, has_conduct: bool) -> None:
-        self._looked_at = len(self.cell.observations)
+        self._looked_at = len(self._whole)
         self.progress = course.progress(tally(self.cell, len(compared), has_conduct=has_conduct), compared)
         done = max(1, int(self.progress.tally.given.sum()))
         self.outlook = self.hope(self.progress.failures.seen), self.progress.cost.seen / done

@@ -1,7 +1,9 @@
 """Dealing a run's jobs in a random order, to the candidates that can still be chosen."""
 
 import asyncio
+import contextlib
 import logging
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,8 +25,9 @@ from callsite.running.threads import call_user_code
 from callsite.store.database import Database
 from callsite.store.scores import save_scores
 from callsite.store.stops import Stop, save_stop
-from callsite.study.collect import Marking, collect, trial_cost
+from callsite.study.collect import collect, trial_cost
 from callsite.study.keys import case_key
+from callsite.study.marking import Marking
 from callsite.study.study import Study, StudySite
 
 log = logging.getLogger(__name__)
@@ -162,10 +165,11 @@ class Race(Dealer):
         marking = self._markings[need.lane]
         # Off the loop, where a slow scorer would add to the latency of the calls in flight.
         async with self._scoring:
-            score = await call_user_code(marking.grade, need.job.case, reply)
+            with contextlib.redirect_stdout(sys.stderr):
+                score = await call_user_code(marking.grade, need.job.case, reply)
         if trial and marking.bases and score and score.passed is not None:
             save_scores(self._database, {(trial, marking.bases[need.job.case]): score})
-        seen = Observation(
+        return Observation(
             case=need.case,
             repeat=need.job.repeat,
             outcome=reply.outcome,
@@ -173,8 +177,6 @@ class Race(Dealer):
             cost_usd=trial_cost(workload.model.tariff, reply),
             trial=trial or 0,
         )
-        need.lane.stored.observations.append(seen)
-        return seen
 
     def _review(self, heat: Heat, moved: Lane) -> None:
         for lane in heat.review(moved):
@@ -186,7 +188,7 @@ class Race(Dealer):
         self._undealt -= spared
         self._summary.planned -= len(spared)
         self._summary.spared += len(spared)
-        answered = {seen.case for seen in lane.stored.observations if seen.outcome.counts}
+        answered = {seen.case for seen in lane.heard if seen.outcome.counts}
         lacking = [case for case, _ in lane.queue if case not in answered]
         # One that only had repeats or old answers left has a result on every case, and needs no mark.
         if lacking and lane.stopped:

@@ -1,0 +1,1 @@
+"""`run --ray`: making the calls on the workers of a Ray cluster."""
