@@ -10,7 +10,7 @@ import ipaddress
 import itertools
 import os
 from collections import defaultdict
-from collections.abc import AsyncIterator, Hashable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -82,6 +82,7 @@ class Cluster(Venue):
 
     def _provider(self, workload: Workload, model: Model, url: str | None) -> RemoteProvider:
         assignment = Assignment(model=model, base_url=url, version=version("callsite"))
+        placement: Callable[[], dict[str, Any]]
         if _is_embedded(workload):
             cpus, gpus, path = _cpus(model), model.gpus or 0, Path(model.model_id)
             assignment = replace(
