@@ -55,6 +55,8 @@ def test_the_longer_of_two_names_is_the_one_named():
         ("10.0.0.0/24", "10.0.0.0/25"),
         ("10.0.0.0/2", "10.0.0.0/24"),
         ("10.0.0.0/24", "10.0.0.0"),
+        ("10.0.0.1/24", "10.0.0.1/25"),
+        ("10.0.0.1/24", "10.0.0.10"),
         ("2001:db8::1", "2001:db8::10"),
         ("2001:db8::1", "2001:db8::1:5"),
         ("aa:bb:cc:00:11:22", "aa:bb:cc:00:11:22:33"),
@@ -124,6 +126,9 @@ def test_a_part_or_a_denial_is_no_naming(entity, answer):
         ("10.0.0.1", "It is 10.0.0.1."),
         ("10.0.0.1", "`10.0.0.1/24`"),
         ("10.0.0.1", "10.0.0.1:443"),
+        ("10.0.0.1/24", "It is 10.0.0.1."),
+        ("10.0.0.1/24", "10.0.0.1/24"),
+        ("2001:db8::1/64", "2001:db8:0::1"),
         ("2001:db8::1", "2001:0DB8:0:0:0:0:0:1/64"),
         ("Zürich", "ZURICH"),
         ("Leeds", "a Leeds-based router"),
@@ -320,6 +325,12 @@ def test_a_wrong_answer_fails(question, expected, answer):
     assert score(answer, expected, question).passed is False
 
 
+@pytest.mark.parametrize("question", ["", "Which sites have a router?"])
+def test_to_lack_something_is_a_denial_unless_it_is_known_to_be_beside_the_question(question):
+    assert score("Leeds. Bath has no router.", ["Leeds", "Bath"], question).value == 0.5
+    assert score("Leeds. Bath has no router.", ["Leeds", "Bath"], "List the sites.").passed
+
+
 def test_the_reason_tells_a_denial_from_a_gap():
     assert score("not Leeds", ["Leeds", "York"]).reason == 'names 0 of 2; denies "Leeds"; lacks "York"'
 
@@ -359,6 +370,8 @@ def test_any_text_is_scored(answer):
     assert score(answer, WHERE[1], answer[::-1]).value in (0, 1)
 
 
-@pytest.mark.parametrize("piece", ["not Leeds, ", "(", "_", "[", "York is not ", "VLAN 1, 1, ", "| York "])
+@pytest.mark.parametrize(
+    "piece", ["not Leeds, ", "(", "_", "[", "York is not ", "VLAN 1, 1, ", "| York ", "I checked - "]
+)
 def test_an_answer_that_loops_is_scored(piece):
     assert not score(piece * 500, ["Leeds", "York", "VLAN 1"]).passed

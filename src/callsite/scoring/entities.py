@@ -1,15 +1,17 @@
 """The `entities` scorer: the answer names every expected entity, and no forbidden one."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from callsite.core.case import Case
 from callsite.core.score import Answer, Score, Scorer
 from callsite.scoring.keys import as_word, check_fields, from_cell, listing, show
 from callsite.scoring.mentions import plain_name
-from callsite.scoring.naming import read_naming
+from callsite.scoring.naming import conclusion, read_naming
 
 WANTED, FORBIDDEN = "must_contain", "must_not_contain"
+Entities: TypeAlias = Sequence[Sequence[str]]
+"""Each entity as its spellings."""
 
 
 def read_key(key: Any) -> Any:
@@ -51,9 +53,15 @@ def _entities(given: Any) -> list[list[str]]:
     return list(entities.values())
 
 
-def score_entities(
-    answer: str, question: str, wanted: Sequence[Sequence[str]], forbidden: Sequence[Sequence[str]]
-) -> Score:
+def score_entities(answer: str, question: str, wanted: Entities, forbidden: Entities) -> Score:
+    score = _score(answer, question, wanted, forbidden)
+    if not score.passed and score.value == 1 and (end := conclusion(answer, question)):
+        narrowed = _score(end, question, wanted, forbidden)
+        return narrowed if narrowed.passed else score
+    return score
+
+
+def _score(answer: str, question: str, wanted: Entities, forbidden: Entities) -> Score:
     naming = read_naming(
         answer, {plain_name(n) for entity in (*wanted, *forbidden) for n in entity}, question
     )
@@ -79,4 +87,4 @@ def _grade(answer: Answer, case: Case) -> Score:
     return score_entities(answer, case.text, *entities_of(read_key(case.expected)))
 
 
-SCORER = Scorer(name="entities", grade=_grade, version="1", read_key=read_key)
+SCORER = Scorer(name="entities", grade=_grade, version="2", read_key=read_key)

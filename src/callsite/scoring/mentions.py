@@ -27,9 +27,10 @@ _MARKUP = [
         (r"</?(?:b|i|em|strong|code|ul|ol)>", ""),
         (r"~~[^~\n]+~~", " "),
         (r"[^\S\n]+", " "),
-        (r"^ ?(?:> ?)*(?:[-*+•◦▪]|\d{1,3}[.)]) (?=\S)", "• "),
+        (r"^ ?(?:> ?)*(?:[-*+•◦▪]|\d{1,2}[.)]) (?=\S)", "• "),
         (r"^ ?(?:\*\*|__)([^*\n]+)(?:\*\*|__) ?$", r"# \1"),
         (r"[*`]+|(?<!\w)_+|(?<!_)_+(?!\w)", ""),
+        (r"(\.\d{1,3}\.\d{1,3}) / ?(?=\d\d?\b(?!\.\d))", r"\1/"),
         (r"(?<=\w)--(?=\w)", " - "),
         (r"(?<![\w,.])(\d{1,2}),(\d{3})(?!,?\d)", r"\1\2"),
     )
@@ -121,7 +122,7 @@ def _occurrences(text: str, name: str) -> Iterator[Mention]:
 def _pattern(name: str) -> re.Pattern[str]:
     if _NUMBER.fullmatch(name):
         return re.compile(re.sub(r"(?<=\d),?(?=(\d{3},?)+$)", ",?", name))
-    gap = "[ _-]?" if _NUMBERED.fullmatch(name) else r"(?: ?\n ?| +|[_-])"
+    gap = "[ _-]?v?" if _NUMBERED.fullmatch(name) else r"(?: ?\n ?| +|[_-])"
     return re.compile(gap.join(map(re.escape, name.split())))
 
 

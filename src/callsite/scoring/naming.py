@@ -10,6 +10,15 @@ from callsite.scoring.negation import CROSSES, Reader, asks_what_is_not, is_ment
 
 _RULE = re.compile(r"[-:|+= ]*")
 _EMPTY_CELLS = (["-"], ["none"], ["n/a"], ["null"])
+_NARROWS = re.compile(
+    r"(?<!none )(?<!any )\b(?:of|among) (?:these|those|them|which)\b"
+    r"|(?:^|\. )(?:out of|of|among) [^\n]{0,1000}?, only\b"
+    r"|\b(?:checked|searched|queried|examined)\b"
+    r"(?:(?!\b(?:is|are|has|have|found)\b)[^\n]){0,1000}?(?:\. |\.?\n)"
+    r"|(?P<final>\bfinal answer\b)",
+    re.MULTILINE,
+)
+_HAVE_IT = re.compile(r"\b(?:has|have|carry|carries) it\b")
 _TICKS = ("yes", "true", "✅", "✓", "✔")
 
 
@@ -39,8 +48,21 @@ def read_naming(answer: str, names: Collection[str], question: str = "") -> Nami
     def named(marks: Collection[str]) -> set[str]:
         return {name for mark in marks for name in places[mark]}
 
-    affirmed = named(places.keys() - reader.denied - reader.topics)
-    return Naming(affirmed, named(reader.topics - reader.denied), named(reader.denied))
+    affirmed = places.keys() - reader.denied - reader.topics - reader.asides
+    # "sw-02 has no rack" is a mere remark only among other items, and where the question is known.
+    (reader.topics if question and affirmed.difference(asked) else reader.denied).update(reader.asides)
+    return Naming(named(affirmed), named(reader.topics - reader.denied), named(reader.denied))
+
+
+def conclusion(answer: str, question: str) -> str | None:
+    """The end of an answer that lists candidates and then narrows them, as with "Of these, ..."."""
+    text, reader = plain(answer), Reader(tokens(plain(question)))
+    for turn in reversed(list(_NARROWS.finditer(text))[-5:]):
+        rest = text[turn.end() :].lstrip()
+        first = re.split(r"\n|\. ", rest, maxsplit=1)[0]
+        if turn["final"] or _HAVE_IT.search(first) or any(map(reader.is_asked, tokens(first))):
+            return rest
+    return None
 
 
 def _read_lines(reader: Reader, lines: Sequence[str]) -> None:
@@ -55,7 +77,7 @@ def _read_lines(reader: Reader, lines: Sequence[str]) -> None:
             if _is_rule(following):
                 header = cells
             _read_row(reader, cells, header, under_denial)
-            listed = True
+            reader.earlier, listed = (), True
             continue
         header = None
         words = tokens(line.lstrip("•# "))
@@ -63,6 +85,7 @@ def _read_lines(reader: Reader, lines: Sequence[str]) -> None:
         if line.startswith("•") and not line.endswith(":"):
             # An item that opens with a label, as in "Site: Leeds", states a fact of its own.
             reader.read(words, negated=under_denial and ":" not in takewhile(_is_word, words))
+            reader.earlier = [*(reader.earlier[-400:] if listed else ()), *words]
             listed = True
         elif bare and under_denial and (not listed or len(words) == 1):
             reader.deny(words)
@@ -71,7 +94,7 @@ def _read_lines(reader: Reader, lines: Sequence[str]) -> None:
             if line.startswith("#") and not line.endswith(":"):
                 words.append(":")
             under_denial = reader.read(words) and words[-1] == ":"
-            listed = False
+            reader.earlier, listed = words, False
 
 
 def _is_word(token: str) -> bool:

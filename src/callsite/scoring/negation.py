@@ -23,17 +23,26 @@ _PHRASES = [
         (r"not (?:only|just|surprisingly)|(?:no|without(?: a)?) (?:doubt|problem|worries|question)", ""),
         (r"not (?:quite|exactly|really)(?= ?[,:.-])|no (?:fewer|less|more) than|(?:if|or) not(?= ?,)", ""),
         (r"(?:with no|without) exceptions?|last but not least|not to mention|not limited to", ""),
+        (r"no (?:particular|specific|special) order|not mistaken|not wrong|none other than", ""),
+        (r"(serial|model|part|vlan|site|rack|port|id) no(?! +(?:longer|such))|no(?= \d+ +§)", r"\1"),
+        (r"following (?:is|are) (?:not true|false|incorrect|wrong)(?::(?= *\S))?", "never"),
+        (r"doubt(?= (?:that|it|they|this)\b)|(?:removed|deleted) from", "unlike"),
+        (r" +- ((?:(?! - )[^.;:()]){1,999}) -(?= (?:do|does|are|is|have|has|lack)\b)", r" ( \1 )"),
+        (r"(?:and|but) found (?:no|nothing)", "; they have no"),
+        (r"(?:\w+ ){1,3}is not (?:\w+ )?(?:at|in|on) any of (?:them|these|those)(?=\.|$)", "they do not"),
+        (r"are (?:the )?\w+ (?:where|that|which)(?: it| they)?(?= (?:is|are|do) not\b)", ""),
         (r"rather than|instead of|as opposed to|contrary to|(?:different|differs) from", "unlike"),
         (r"formerly|previously|used to be|moved from", "unlike"),
         (r"no longer", "not"),
+        (r"(has|have) none(?! of)", r"\1 no such"),
         (r"(?:false|untrue|incorrect|wrong) (?:that|to say)", "never"),
         (r"other than|apart from|aside from|with the exception of|excluding|all but", "except"),
         (r"(?:any|every)(?:where|thing|one) but", "except"),
         (r"no(?= (?:it|its|the|that|this|they|there|i)\b)", ""),
-        (r"(none|neither) of (?:them|these|those|which)", r"they do not"),
+        (r"(?:none|neither) of (?:them|these|those|which|the above)", "they do not"),
         (r"neither(?= (?:has|have|is|does|one)\b)", "they do not"),
         (r"e\.g\.?|i\.e\.?|such as|for example|namely", "including"),
-        (r"as(?= (?:it|they|its)\b)|and (?:instead|actually)", "but"),
+        (r"as(?= (?:it|they|its|\w+ (?:has|is|shows|lists|says|records))\b)|and (?:instead|actually)", "but"),
     )
 ]
 _TOKEN = re.compile(r"§\d+|\w+(?:[-_./']\w+)*|[^\w\s\"']")
@@ -52,6 +61,7 @@ _ADVERBS = _set("also currently actually still yet definitely certainly really s
 _JOINS = _set(", and or nor & /")
 _PREPOSITIONS = _set("at in on to of for from by with under within as")
 _POINTERS = _set("following these those below rest other one two three")
+_PRONOUNS = _set("they these those which")
 _PLURAL = re.compile(r"[a-z]+[a-rtv-z]s")
 _FILLERS = _set("the a an either any including [ ]")
 _FUNCTION_WORDS = (
@@ -62,6 +72,8 @@ _PRESENCE = _set(
     "deployed present found exist exists configured defined listed included available applicable match "
     "matches matching relevant one such have has belong part member correct right answer result"
 )
+_STATES = _set("active enabled online up live running operational reachable connected racked service use")
+_ELSEWHERE = _set("other another different else")
 _NEGATIVE_QUESTION = re.compile(
     r"\b(?:which|what|who|where|list|name|find|show)\b[^.?!,;:(\n]*"
     r"(?:n't|\b(?:not|no|never|without|lacks?|lacking|missing|absent))\b(?!-)"
@@ -97,6 +109,12 @@ class Reader:
     topics: set[str] = field(default_factory=set)
     """Mentions of which something else is denied, as the first in "sw-01 is not at Leeds"."""
 
+    asides: set[str] = field(default_factory=set)
+    """Mentions that lack something which was not asked about, as in "sw-02 has no rack"."""
+    earlier: Sequence[str] = ()
+    """The words of the list or line before, which a pronoun may stand for."""
+    _under_aside: bool = False
+
     def __post_init__(self) -> None:
         self.asked = {_stem(word) for word in self.asked}
 
@@ -109,8 +127,12 @@ class Reader:
                 at = self._aside(words, at, negated)
             elif is_mention(word):
                 if negated or self._note_denies(_note_after(words, at)):
-                    self.denied.add(word)
+                    (self.asides if negated and self._under_aside else self.denied).add(word)
             else:
+                if word in _NOT | _LACKS | CROSSES or word == "except":
+                    label = list(takewhile(lambda w: w != ":", words[at : at + 6]))
+                    heads = words[at + len(label) : at + len(label) + 1] == [":"]
+                    self._under_aside = heads and self._is_aside("has" if word == "without" else "is", label)
                 negated = self._after(words, at, negated)
             at += 1
         return negated
@@ -136,6 +158,10 @@ class Reader:
     def _after(self, words: Sequence[str], at: int, negated: bool) -> bool:
         """Whether a negation is open after this word."""
         word, ahead = words[at], words[at + 1 : at + 200]
+        if word == "but" and self._sets_aside(list(takewhile(lambda w: w not in _STOPS, ahead))):
+            self.topics.update(filter(is_mention, _referent(words[max(0, at - 400) : at], many=True)))
+        if word in ("belong", "belongs") and _ELSEWHERE.intersection(ahead[:3]):
+            self.deny([w for w in _subject(words[max(0, at - 400) : at]) if w not in self.asked])
         if word in _STOPS or (word == "to" and "unlike" in words[max(0, at - 2) : at]):
             return False
         if word == ":":
@@ -148,12 +174,24 @@ class Reader:
             later = takewhile(lambda w: w not in _STOPS, ahead)
             return not negated and not (opens and any(w in _NOT or w == "also" for w in later))
         if word in CROSSES:
-            return at == 0 or words[at - 1] in _STOPS
+            # Before a whole sentence, a cross says that the question is wrong.
+            sentence = _AUXILIARIES.intersection(
+                takewhile(lambda w: w not in _STOPS and w not in "(:", ahead)
+            )
+            return (at == 0 or words[at - 1] in _STOPS) and not sentence
         if word in ("no", "none") and not (ahead and ahead[0][-1].isalnum()):
             return negated
         if word in _NOT | _LACKS | _WRONG and word not in ("unlike", "without"):
             self._deny_subject(words, at)
         return negated or word in _NOT | _LACKS
+
+    def _sets_aside(self, clause: Sequence[str]) -> bool:
+        """Whether a clause after "but" takes back the last, as in "..., but it belongs to another tenant"."""
+        rest = clause[1:] if clause and clause[0] in _PRONOUNS | {"it", "that"} else clause
+        if rest and rest[0] in ("is", "are") and rest[1:2] == ["not"]:
+            said = [word for word in rest[2:] if word not in _FUNCTION_WORDS and word[-1].isalnum()]
+            return bool(said) and all(map(self.is_asked, said))
+        return bool({"belong", "belongs", "assigned", "owned"} & set(rest[:2]) and _ELSEWHERE & set(rest))
 
     def _aside(self, words: Sequence[str], at: int, negated: bool) -> int:
         """Reads a parenthesis, and returns where it closes."""
@@ -176,22 +214,33 @@ class Reader:
             self.topics.update(filter(is_mention, _subject(clause[:first])))
         if not verb or not before:
             return
-        if before[-1] in ("they", "these", "those", "which"):
+        if before[-1] in _PRONOUNS:
             if self.says_absent(said):
-                self.deny(_referent(before[:-1], many=before[-1] != "which"))
+                opens_line = not any(word[-1].isalnum() for word in before[:-1])
+                self.deny(self.earlier if opens_line else _referent(before[:-1], many=before[-1] != "which"))
+            return
+        if self._is_aside(words[at - 1], said):
+            self.asides.update(filter(is_mention, _subject(before)))
             return
         other = any(is_mention(word) and word not in self.asked for word in said)
         bare = all(word in _NOT | _PRESENCE | _WRONG | _FUNCTION_WORDS for word in said)
         for word in filter(is_mention, _subject(before)):
             (self.topics if other or (word in self.asked and not bare) else self.denied).add(word)
 
+    def _is_aside(self, verb: str, said: Sequence[str]) -> bool:
+        """Whether "has no rack" or "is not active" is beside the question."""
+        rest = [word for word in said[1:] if word not in _FUNCTION_WORDS and word[-1].isalnum()]
+        if not rest or any(is_mention(word) or self.is_asked(word) for word in rest):
+            return False
+        return verb in ("has", "have") or "have" in said or set(rest) <= _STATES
+
 
 def _note_after(words: Sequence[str], at: int) -> list[str]:
     """The remark on a mention, as in "Leeds: no", "Leeds (not deployed)" or "Leeds ❌"."""
     ahead = words[at + 1 : at + 30]
-    if not ahead or ahead[0] not in CROSSES | {":", "-", "(", "→"}:
+    if not ahead or ahead[0] not in CROSSES | {":", "-", "(", "→", "?"}:
         return []
-    note = list(takewhile(lambda word: word not in ",;.()|", ahead[ahead[0] not in CROSSES :]))
+    note = list(takewhile(lambda word: word not in ",;.()|}", ahead[ahead[0] not in CROSSES :]))
     return note or list(ahead[:1])
 
 

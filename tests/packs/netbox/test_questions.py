@@ -97,6 +97,14 @@ def test_a_right_answer_passes_in_any_layout(before, each, after):
     assert passing(answer) == list(QUESTIONS)
 
 
+def test_always_rejecting_the_premise_fails_every_true_twin():
+    def doubt(case):
+        premise = case.vars.get("false_premise") or case.vars.get("true_premise")
+        return f"It is not at {premise}. " + (wanted(case)[0] if case.group == "true_twin" else "")
+
+    assert passing(doubt) == [case.id for case in CASES if case.group == "false_premise"]
+
+
 def test_naming_3_of_a_tenants_14_sites_scores_3_in_14():
     score = grade("tenant-sites-2", "Halvard Freight has Aldermoor, Brindlecote and Wexcombe.")
     assert (score.passed, score.value) == (False, 3 / 14)

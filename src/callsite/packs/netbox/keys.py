@@ -1,5 +1,6 @@
 """A question's key: what its rows say, and the rivals that a wrong answer would name instead."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -45,8 +46,13 @@ def make_key(
 
 def _spellings(field: str, value: Any) -> list[str]:
     if field == "vid":
-        return [f"VLAN {value}", str(value)]
-    return [str(value).partition("/")[0] if field in ("address", "primary_ip4") else str(value)]
+        return [f"VLAN {value}", f"VID {value}", str(value)]
+    if field in ("address", "primary_ip4"):
+        return [str(value).partition("/")[0]]
+    if port := re.fullmatch(r"([A-Za-z]+)(\d+/[\d/.]+)", str(value)):
+        short = _data()["short_interfaces"].get(port[1], ())
+        return [str(value), f"{port[1]} {port[2]}", *(f"{name}{port[2]}" for name in short)]
+    return [str(value), *(_data()["statuses"].get(value, ()) if field == "status" else ())]
 
 
 def _rivals(inventory: Inventory, kind: str, field: str, right: Any) -> list[Any]:
@@ -61,12 +67,13 @@ def _is_telling(name: str) -> bool:
     """Whether to write this is to name the thing. An answer may say "2" or "inventory" for other reasons."""
     text = plain_name(name)
     short = len(text) < 2 or (len(text) == 2 and (text.isalpha() or text.isdigit()))
-    return not short and any(map(str.isalnum, text)) and text not in _everyday_words()
+    return not short and any(map(str.isalnum, text)) and text not in _data()["everyday_words"]
 
 
 @cache
-def _everyday_words() -> frozenset[str]:
-    return frozenset(read_data("questions.toml")["everyday_words"].split())
+def _data() -> Json:
+    data = read_data("spellings.toml")
+    return data | {"everyday_words": frozenset(data["everyday_words"].split())}
 
 
 def _tidy(entities: Sequence[Sequence[str]]) -> list[str | list[str]]:

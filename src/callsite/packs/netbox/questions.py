@@ -13,7 +13,7 @@ from callsite.packs.netbox.filters import NoMatch, make_query
 from callsite.packs.netbox.inventory import Inventory
 from callsite.packs.netbox.keys import make_key
 from callsite.packs.netbox.object_types import TYPES, read_data
-from callsite.packs.netbox.premise import ASSUMES
+from callsite.packs.netbox.premise import FALSE_PREMISE, TRUE_PREMISE
 
 _MOST_TRIES = 300
 _LONGEST_LIST = 25
@@ -162,7 +162,7 @@ def _worded(
             expected=key,
             group=group,
             family=name if premise else None,
-            vars={ASSUMES: values[premise]} if premise and values is not subject else {},
+            vars={TRUE_PREMISE if values is subject else FALSE_PREMISE: values[premise]} if premise else {},
             origin=f"the netbox pack's question {case_id}",
         )
         made.append(Question(case=case, lookups=lookups, fields=fields))

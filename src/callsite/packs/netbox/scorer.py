@@ -1,13 +1,13 @@
 """The `entities` scorer, with nothing earned or lost for what the question itself says."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 from callsite.core.case import Case
 from callsite.core.score import Answer, Score, Scorer
 from callsite.packs.netbox.inventory import Inventory
-from callsite.packs.netbox.premise import ASSUMES, rejects
-from callsite.scoring.entities import entities_of, read_key, score_entities
+from callsite.packs.netbox.premise import FALSE_PREMISE, TRUE_PREMISE, invents, rejects
+from callsite.scoring.entities import Entities, entities_of, read_key, score_entities
 from callsite.scoring.mentions import find_mentions, plain, plain_name
 from callsite.scoring.naming import read_naming
 
@@ -25,19 +25,21 @@ def make_scorer(inventory: Inventory) -> Scorer:
         names = {plain_name(name) for entity in (*wanted, *forbidden) for name in entity}
         said = {mention.name for mention in find_mentions(plain(case.text), names)}
 
-        def unsaid(entities: Sequence[Sequence[str]]) -> list[Sequence[str]]:
+        def unsaid(entities: Entities) -> Entities:
             return [entity for entity in entities if said.isdisjoint(map(plain_name, entity))]
 
         if not unsaid(wanted):
             return Score(passed=None, reason="the question names all that its key expects. Expect more.")
         score = score_entities(answer, case.text, unsaid(wanted), unsaid(forbidden))
-        if score.passed or not (premise := str(case.vars.get(ASSUMES) or "").strip()):
+        if rejects(answer, case.text, case.vars.get(TRUE_PREMISE), known()):
+            return replace(score, passed=False, reason="rejects a premise that is true")
+        if score.passed or not rejects(answer, case.text, case.vars.get(FALSE_PREMISE), known()):
             return score
         naming = read_naming(answer, names, case.text)
         truth = {plain_name(name) for entity in wanted for name in entity}
         untrue = (naming.affirmed - truth - said) | (naming.denied & truth)
-        if not untrue and rejects(answer, case.text, premise, known()):
-            return Score(passed=True, reason="rejects the premise")
-        return score
+        if untrue or invents(answer, case.text, known()):
+            return score
+        return Score(passed=True, reason="rejects the premise")
 
     return Scorer(name="netbox", grade=grade, version=f"1 {inventory.version}", read_key=read_key)
