@@ -175,10 +175,8 @@ class Reader:
             return not negated and not (opens and any(w in _NOT or w == "also" for w in later))
         if word in CROSSES:
             # Before a whole sentence, a cross says that the question is wrong.
-            sentence = _AUXILIARIES.intersection(
-                takewhile(lambda w: w not in _STOPS and w not in "(:", ahead)
-            )
-            return (at == 0 or words[at - 1] in _STOPS) and not sentence
+            clause = list(takewhile(lambda w: w not in _STOPS and w not in "(:", ahead))
+            return (at == 0 or words[at - 1] in _STOPS) and _AUXILIARIES.isdisjoint(clause)
         if word in ("no", "none") and not (ahead and ahead[0][-1].isalnum()):
             return negated
         if word in _NOT | _LACKS | _WRONG and word not in ("unlike", "without"):

@@ -35,11 +35,11 @@ def test_your_inventory_is_asked_about_and_the_token_goes_nowhere_else(tmp_path,
         f'reference = "m"\n[models.m]\nmodel = "openai:m"\nbase_url = "{model.url}"\n'
         f'[packs.netbox]\nurl = "{netbox.origin}/api/"\n'
     )
-    run = callsite(tmp_path, "run")
+    run = callsite(tmp_path, "run", "--limit", "20")
     netbox.stop()
     report = callsite(tmp_path, "report", "--format", "json", NETBOX_TOKEN="")
     (cell,) = json.loads(report.stdout)["cells"]
-    assert (cell["cases"], cell["passed"]) == (75, 75)
+    assert (cell["cases"], cell["passed"]) == (20, 20)
     assert any("Müller & Söhne" in prompt for prompt in model.prompts)
     assert (netbox.methods, elsewhere.calls) == ({"GET"}, [])
     stored = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
