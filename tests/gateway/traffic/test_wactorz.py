@@ -1,6 +1,8 @@
 """From a running agent to served routes: real Wactorz, Home Assistant and Mosquitto, and scripted models."""
 
 import json
+import re
+import shlex
 from collections import Counter
 
 import pytest
@@ -9,8 +11,8 @@ from tests.servers.home_assistant import home_assistant
 from tests.servers.mosquitto import mosquitto
 from tests.servers.wactorz import wactorz
 from tests.support.mock import chat
-from tests.support.projects import callsite, wait_until
-from tests.support.traffic import listed, recorded, serving, write_config
+from tests.support.projects import wait_until
+from tests.support.traffic import listed, recorded, run, serving, write_config
 
 pytestmark = pytest.mark.real
 
@@ -57,6 +59,8 @@ def answer(call):
         fan = {"domain": "fan", "service": "turn_on", "entity_id": "fan.living_room_fan"}
         spawn = {"type": "ha_actuator", "mqtt_topics": ["homeassistant/state_changes/#"], "actions": [fan]}
         text = json.dumps([{"name": "fan-rule", "description": "Runs the fan.", "spawn_config": spawn}])
+    elif what == "facts" and "joke" in said:  # From then on, its chat prompt has one more instruction.
+        text = json.dumps({"pref_evening_meal": "Likes to cook at home on most nights of the week"})
     else:
         fixed = {"feasibility": '{"feasible": true}', "facts": "{}"}
         text = fixed.get(what, f"Here is what I know about that, in {len(said)} words or fewer.")
@@ -66,13 +70,6 @@ def answer(call):
 
 def state(home, room):
     return next(each["state"] for each in home.command("get_states") if each["entity_id"] == LIGHTS[room])
-
-
-def run(folder, *arguments):
-    done = callsite(folder, *arguments)
-    print("$ callsite", *arguments, f"\n{done.stdout}{done.stderr}")
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def use(agent, home, half):
@@ -109,7 +106,11 @@ def test_wactorz_goes_from_one_model_to_served_routes(tmp_path, serve):
         }
         assert len(clocks) > 1
 
-        run(project, "sites")
+        (hint,) = re.findall(r"`callsite\s+(sites\s+merge[^`]+)`", run(project, "sites").stdout)
+        for site in hint.split()[2:]:
+            texts = [each.request.messages[0]["content"] for each in recorded(project, site)]
+            assert {"evening_meal" in text for text in texts} == {site == hint.split()[2]}
+        run(project, *hint.split())
         kinds = {
             site: Counter(kind(each.request.messages) for each in recorded(project, site))
             for site in listed(project)
@@ -123,10 +124,9 @@ def test_wactorz_goes_from_one_model_to_served_routes(tmp_path, serve):
         assert listed(project)["actuator"]["cacheable_tokens_per_call"] > 1000
 
         run(project, "cases", "from-traffic")
-        print((project / "callsite.toml").read_text())
         run(project, "run")
-        assert "agreement" in run(project, "plan")
-        routes = json.loads(run(project, "plan", "--format", "json"))["routes"]
+        assert "agreement" in run(project, "plan").stdout
+        routes = json.loads(run(project, "plan", "--format", "json").stdout)["routes"]
         assert {site for site, model in routes.items() if model == "small"} == {"intent", "ha"}
 
         models.calls.clear()
@@ -136,3 +136,11 @@ def test_wactorz_goes_from_one_model_to_served_routes(tmp_path, serve):
         assert served == {(name, routes.get(name, "big")) for name, _ in served}
         assert {("intent", "small"), ("ha", "small"), ("actuator", "big")} <= served
         assert listed(project).keys() == asked.keys()
+
+        models.calls.clear()
+        exported = shlex.split(run(project, "plan", "--format", "wactorz").stdout)
+        with agent_at(models.url, "UTC", **dict(each.split("=", 1) for each in exported)) as agent:
+            use(agent, home, 1)
+        direct = {(kind(call.body["messages"]), call.model) for call in models.calls}
+        assert {name for name, model in direct if model == "small"} == {"intent", "ha"}
+        assert {model for _, model in direct} == {"small", "big"}
