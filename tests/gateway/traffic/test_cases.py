@@ -154,3 +154,16 @@ async def test_a_rare_site_does_not_move_to_a_model_that_matches_nothing(tmp_pat
     run(tmp_path, "cases", "from-traffic")
     run(tmp_path, "run")
     assert Project.load(tmp_path / "callsite.toml").plan(max_loss=100).routes == {"a": "big"}
+
+
+async def test_free_text_can_go_to_a_judge_and_still_gains_cases(tmp_path, serve):
+    verdict = '{"reason": "the same", "completeness": 4, "correctness": 4}'
+    server = serve(lambda call: chat(verdict if "completeness" in str(call.body) else "Put another way."))
+    write_config(tmp_path, server.url)
+    await record(tmp_path, [(word, f"Here is a long answer about the {word}.") for word in WORDS[:4]])
+    run(tmp_path, "cases", "from-traffic", "--max-cases", 2)
+    config = tmp_path / "callsite.toml"
+    config.write_text(config.read_text().replace('"exact"', '"judge"\njudge = "big"'))
+    run(tmp_path, "cases", "from-traffic")
+    run(tmp_path, "run")
+    assert {cell["passed"] for cell in Project.load(config).report().to_dict()["cells"]} == {4}

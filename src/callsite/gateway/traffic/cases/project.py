@@ -19,6 +19,7 @@ from callsite.gateway.traffic.cases.redact import Redactor
 from callsite.gateway.traffic.cases.sample import Sample, sample_cases
 from callsite.gateway.traffic.discovery.learner import OVERFLOW
 from callsite.gateway.traffic.sites import SeenSite, describe_span, read_seen
+from callsite.scoring import judge
 from callsite.store import traffic as store
 from callsite.store.files import write_file
 from callsite.study.assemble import assemble_sites, find_scorer
@@ -62,12 +63,14 @@ class CaseWriter:
         held = {case.id for case in read_cases(file, label=label)} if text.strip() else set()
         ids = store.record_ids(self._connection, site.keys, answered_by=self.reference)
         named = section.scorer if section and ours else None
+        # A judge's key is the answer as it stands, and making one must not cost a call.
+        keying = "exact" if named == judge.SCORER.name else named
         sample = sample_cases(
             self._connection,
             ids,
             most=max(self._most - len(held), 0),
             known=held | (store.read_offered(self._connection, name) if file.exists() else set()),
-            scorer=find_scorer(named, self._path.parent, f"sites.{name}.scorer") if named else None,
+            scorer=find_scorer(keying, self._path.parent, f"sites.{name}.scorer") if keying else None,
             redact=self._redact,
         )
         if sample.cases:
@@ -81,7 +84,7 @@ class CaseWriter:
         store.name_sites(self._connection, site.templates, name)
         self._connection.commit()
         added = count(len(sample.cases), "new case")
-        yield f"{name}: {added} in {label}, scorer {sample.scorer.name}{left_out}."
+        yield f"{name}: {added} in {label}, scorer {named or sample.scorer.name}{left_out}."
         yield from self._configure(site, sample, label, ours)
 
     def _configure(self, site: SeenSite, sample: Sample, label: str, ours: bool) -> Iterator[str]:
@@ -92,7 +95,7 @@ class CaseWriter:
                 {"cases": label, "scorer": sample.scorer.name, "calls_per_day": rate} | _settings(sample),
             )
             if sample.scorer.name == "exact":
-                yield '  Its answers are free text, which "exact" seldom matches. Give it your own scorer.'
+                yield '  Free text seldom matches exactly. Set scorer = "judge", and judge = a model.'
         elif not ours:
             yield f'  [sites.{site.name}] keeps its own cases. To run these, set cases = "{label}" there.'
         elif (written := self._config.sites[site.name].calls_per_day) != rate:
