@@ -113,6 +113,8 @@ def main():
     with contextlib.ExitStack() as stack:
         upstream = start_mock(stack)
         bare, url = start(stack, __file__, "listen", upstream)
+        with contextlib.ExitStack() as once:  # Compiling bytecode must not count as the gateway's memory.
+            start_gateway(once, upstream)
         proxies = {
             "pass-through, bytes only": (bare, f"{url}{PATH}?bytes"),
             "pass-through, parsing": (bare, url + PATH),

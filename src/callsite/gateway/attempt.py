@@ -5,7 +5,6 @@ import contextlib
 import logging
 import time
 from collections.abc import Mapping
-from dataclasses import replace
 
 import aiohttp
 
@@ -100,8 +99,8 @@ class Attempt:
         if breaker.tripped:
             log.info('"%s" has recovered.', model.name)
         breaker.succeeded()
-        self.answer = replace(answer, reply=replace(answer.reply, latency_s=self.seconds))
-        return self.answer
+        self.answer = answer
+        return answer
 
     def _is_servers_fault(self, failure: CallFailed) -> bool:
         """One client's bad request, or its own spent key, says nothing about the next call."""

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+from dataclasses import replace
 from urllib.parse import quote
 
 from aiohttp import web
@@ -56,6 +57,7 @@ class Call:
             return await self._refuse(refusal)
         finally:
             self._settle(status, error)
+            del self._outlet  # It points back here, which would keep the request until a garbage collection.
         return response
 
     async def _before_shutdown(self) -> web.StreamResponse:
@@ -132,6 +134,8 @@ class Call:
         writer = WRITERS[incoming.protocol](incoming, target.upstream.model.model_id)
         live = incoming.streams and not (target.rewording and target.rewording.rewrites_answer)
         answer = await attempt.run((writer, self._outlet) if live else None)
+        if incoming.protocol == "ollama":  # The one protocol that tells how long an answer took.
+            answer = replace(answer, reply=replace(answer.reply, latency_s=attempt.seconds))
         answer = attempt.answer = finished(incoming, target, attempt, answer)
         self._judge(target, attempt, answer.reply, last=last or self._outlet.response is not None)
         data = self._ending(writer, attempt, answer) if incoming.streams else self._whole(writer, answer)

@@ -105,5 +105,8 @@ def _users_code(target: Target) -> Iterator[None]:
 
 
 def _headers(request: web.Request, names: tuple[str, ...]) -> dict[str, str]:
-    found = {name: ",".join(request.headers.getall(name)) for name in names if name in request.headers}
-    return {name: value for name, value in found.items() if value.isascii() and value.isprintable()}
+    found = {}
+    for name in names:
+        if (value := ",".join(request.headers.getall(name, ()))) and value.isascii() and value.isprintable():
+            found[name] = value
+    return found

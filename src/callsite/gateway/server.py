@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import signal
 import sys
@@ -17,6 +18,7 @@ from callsite.gateway.app import GATEWAY
 log = logging.getLogger(__name__)
 
 _MOST_FILES = 16_384
+_OBJECTS_A_COLLECTION = 10_000
 
 
 @contextlib.asynccontextmanager
@@ -54,6 +56,9 @@ async def serve(app: web.Application, host: str, port: int, ready: Callable[[str
         signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
     _allow_many_connections()
     async with listening(app, host, port) as address:
+        # A request's objects are freed as it ends, so looking for cycles among them is wasted work.
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_A_COLLECTION)
         ready(address)
         await stopping.wait()
 

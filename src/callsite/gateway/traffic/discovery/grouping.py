@@ -68,10 +68,14 @@ class _Bundle:
 def group(samples: Sequence[Sample]) -> Iterator[tuple[list[int], Template]]:
     """Each site's samples, as indexes, with its template."""
     holders: dict[int, int] = defaultdict(int)
+    systems: dict[frozenset[int], int] = defaultdict(int)
     for index, sample in enumerate(samples):
-        bit = 1 << index
-        for each in sample.sketch.pieces:
-            holders[each] |= bit
+        systems[sample.sketch.system] |= 1 << index
+        for each in sample.sketch.user:
+            holders[each] |= 1 << index
+    for system, members in systems.items():
+        for each in system:
+            holders[each] |= members
     waiting = [(1 << len(samples)) - 1] if samples else []
     bundles = _merged((members, [each]) for each, members in holders.items())
     while waiting:
@@ -229,7 +233,7 @@ class _Node:
 
     def _fillings(self, bundle: _Bundle) -> int:
         """Inputs that differ in words, and not just in numbers, ids and lists."""
-        return self._distinct(bundle, lambda sketch: frozenset(p for p in sketch.pieces if p & USER))
+        return self._distinct(bundle, lambda sketch: frozenset(sketch.user))
 
     def _distinct(self, bundle: _Bundle, key: Callable[[Sketch], object]) -> int:
         """Counted among conversations of one length, or each would make a template of its first message."""

@@ -16,6 +16,7 @@ OVERFLOW = "other"
 """Where calls are counted once there are too many sites."""
 _PER_SITE = 100
 _IN_ALL = 1000
+_PIECES_A_PLACE = 200
 
 
 @dataclass(eq=False)
@@ -24,6 +25,8 @@ class Example:
 
     sketch: Sketch
     calls: int = 0
+    size: int = 1
+    """How many places it takes. A long system message that no other example shares takes several."""
     tallies: Tallies = field(default_factory=dict)
     records: list[int] = field(default_factory=list)
 
@@ -51,7 +54,7 @@ class Learner:
             for site in self.matcher.sites.values()
             if _is_open(site)
         }
-        self._held = sum(map(len, self._examples.values()))
+        self._count_held()
 
     def add(self, sketch: Sketch) -> tuple[str, Example | None]:
         """The id of the site that the call is counted under for now."""
@@ -64,16 +67,22 @@ class Learner:
         if not _is_open(site):
             return site.id, None
         examples = self._examples.setdefault(site.id, {})
-        example = examples.pop(sketch, None) or Example(sketch)
-        self._held += not example.calls
+        if (example := examples.pop(sketch, None)) is None:
+            shared = any(other.system is sketch.system for other in reversed(examples))
+            example = Example(sketch, size=1 if shared else 1 + len(sketch.system) // _PIECES_A_PLACE)
+            self._held += example.size
         examples[sketch] = example
         example.calls += 1
         self.has_news |= example.calls <= ENOUGH
-        if len(examples) > _PER_SITE or self._held > _IN_ALL:
+        while len(examples) > _PER_SITE or self._held > _IN_ALL:
             fullest = examples if len(examples) > _PER_SITE else max(self._examples.values(), key=len)
-            del fullest[next(iter(fullest))]
-            self._held -= 1
+            if len(fullest) <= ENOUGH:
+                break
+            self._held -= fullest.pop(next(iter(fullest))).size
         return site.id, example
+
+    def _count_held(self) -> None:
+        self._held = sum(each.size for examples in self._examples.values() for each in examples.values())
 
     def revise(self) -> Revision:
         """Groups the recent calls afresh. A site's id goes to the group that has most of its calls."""
@@ -95,11 +104,12 @@ class Learner:
                 self._examples[ids[number]][example.sketch] = example
                 if site != ids[number]:
                     moved.append((example, site, ids[number]))
-        self._held = sum(map(len, self._examples.values()))
+        self._count_held()
         retired = {
             site: ids[number] for (site, number), _ in reversed(claims.most_common()) if site not in sites
         }
-        self.matcher = Matcher(sites.values())
+        if sites != old:  # A matcher remembers what it has worked out.
+            self.matcher = Matcher(sites.values())
         return Revision(moved, retired)
 
     def _name(
@@ -123,7 +133,9 @@ def _is_open(site: Found) -> bool:
 def _stand_ins(site: Found) -> Iterator[Sketch]:
     """Calls that lead to the same template again. The real ones were never saved."""
     template = site.template
+    system = frozenset(each for each in template.constant if not each & USER)
     for number in range(2 * ENOUGH if template.has_slot else min(template.evidence, 2 * ENOUGH)):
         own = f"\0{site.id} {number}"
-        pieces = (*template.constant, piece(own, 1, USER), *([piece(own, 1, 0)] if template.has_slot else []))
-        yield Sketch(pieces, frozenset(filter(is_instruction, pieces)), hash(own), 1)
+        pieces = system | {piece(own, 1, 0)} if template.has_slot else system
+        instructions = frozenset(filter(is_instruction, pieces))
+        yield Sketch(pieces, (*(template.constant - system), piece(own, 1, USER)), instructions, hash(own), 1)

@@ -1,6 +1,8 @@
 """All that discovery sees of a request."""
 
+import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from callsite.core.case import content_text
@@ -28,10 +30,14 @@ _OPENING_WORDS = {0: 4, USER: 8}
 _BLOCK = 2000
 _KEY = 48
 _MOST_CACHED = 2_000_000
+_MOST_SYSTEM_PIECES = 50_000
+_TIME = re.compile(r":\d\d")
 
 
 class Sketch(NamedTuple):
-    pieces: tuple[int, ...]
+    system: frozenset[int]
+    """The pieces of the system message, tools and schema. Calls with the same ones share this very set."""
+    user: tuple[int, ...]
     instructions: frozenset[int]
     """Those pieces that are sentences of the system message."""
     said: int
@@ -55,7 +61,8 @@ class Sketcher:
     def __init__(self) -> None:
         self._blocks: dict[tuple[int, str], tuple[str, list[int]]] = {}
         self._cached = 0
-        self._system: tuple[str, list[int], frozenset[int]] = ("", [], frozenset())
+        self._systems: dict[tuple[int, ...], tuple[frozenset[int], frozenset[int]]] = {}
+        self._system_pieces = 0
 
     def of(self, incoming: Incoming) -> Sketch | None:
         kept = vars(incoming)  # As cached_property does, so that it is made once and goes with the request.
@@ -69,28 +76,33 @@ class Sketcher:
         return sketch
 
     def sketch(self, request: Request) -> Sketch:
-        found, instructions = self._read_system(system_text(request.messages))
-        if request.tools or request.json_schema:
-            frame = _frame(request)
-            found, instructions = found + frame, instructions.union(filter(is_instruction, frame))
+        system, instructions = self._read_system(request)
         contents = user_texts(request.messages)
         # A template stands in the first message or the last. Those between are history.
         texts = [content_text(content) for content in contents[:1] + contents[1:][-1:]]
+        found: list[int] = []
         for text in texts:
-            found = found + self._read(text, USER) + _opening(text, USER)
+            found += self._read(text, USER)
+            found += _opening(text[:300], USER)
         said = hash(tuple((len(text), text[:500], text[-500:]) for text in texts))
-        return Sketch(tuple(found), instructions, said, len(contents))
+        return Sketch(system, tuple(found), instructions, said, len(contents))
 
-    def _read_system(self, text: str) -> tuple[list[int], frozenset[int]]:
-        if text != self._system[0]:
-            found = self._read(text, 0)
-            if not any(map(is_instruction, found)) and text.strip():
-                # With no whole sentence, what little there is must tell sites apart.
-                phrases = [each & ~SOFT for each in found if not each & (ITEM | NAME)]
-                found += phrases or [piece(" ".join(stable_words(text[:200])[:2]), 1, 0)]
-            found += _opening(text, 0)
-            self._system = (text, found, frozenset([each for each in found if not each & SOFT]))
-        return self._system[1:]
+    def _read_system(self, request: Request) -> tuple[frozenset[int], frozenset[int]]:
+        text = system_text(request.messages)
+        found = self._read(text, 0)
+        if not any(map(is_instruction, found)) and text.strip():
+            # With no whole sentence, what little there is must tell sites apart.
+            phrases = [each & ~SOFT for each in found if not each & (ITEM | NAME)]
+            found += phrases or [piece(" ".join(stable_words(text[:200])[:2]), 1, 0)]
+        found += _opening(text[:300], 0)
+        if request.tools or request.json_schema:
+            found += _frame(request)
+        if (known := self._systems.get(key := tuple(found))) is None:
+            if self._system_pieces > _MOST_SYSTEM_PIECES:
+                self._systems, self._system_pieces = {}, 0
+            known = self._systems[key] = frozenset(found), frozenset(filter(is_instruction, found))
+            self._system_pieces += len(found) + 1
+        return known
 
     def _read(self, text: str, role: int) -> list[int]:
         found = self._read_blocks(text, role)
@@ -106,19 +118,27 @@ class Sketcher:
         while at < len(text) and len(found) < MOST_PIECES[role]:
             known = self._blocks.get((role, text[at : at + _KEY]))
             if known and text.startswith(known[0], at):
-                self._remember(role, text[fresh_at:at], found[fresh_from:])
+                if at > fresh_at:
+                    self._remember(role, text[fresh_at:at], found[fresh_from:])
                 found += known[1]
                 at += len(known[0])
                 fresh_at, fresh_from = at, len(found)
                 continue
             end = text.find("\n", at) + 1
-            found += read_line(text[at : end or None], role)
+            line = text[at : end or None]
+            # A run that held the clock would never come again.
+            if passing := not end or _TIME.search(line):
+                self._remember(role, text[fresh_at:at], found[fresh_from:])
+            found += read_line(line, role)
             if not end:
-                break
+                return found
             at = end
-            if at - fresh_at >= _BLOCK:
+            if passing:
+                fresh_at, fresh_from = at, len(found)
+            elif at - fresh_at >= _BLOCK:
                 self._remember(role, text[fresh_at:at], found[fresh_from:])
                 fresh_at, fresh_from = at, len(found)
+        self._remember(role, text[fresh_at:at], found[fresh_from:])
         return found
 
     def _remember(self, role: int, block: str, found: list[int]) -> None:
@@ -129,9 +149,10 @@ class Sketcher:
             self._cached += len(block)
 
 
-def _opening(text: str, role: int) -> list[int]:
+@lru_cache(maxsize=512)
+def _opening(text: str, role: int) -> Sequence[int]:
     """A template of one sentence with a slot in it has nothing constant but its first words."""
-    line, _, rest = text[:300].lstrip().partition("\n")
+    line, _, rest = text.lstrip().partition("\n")
     head, quote, _ = line[:120].partition('"')
     if is_data(line) or not (parts := sentences(head)):
         return []

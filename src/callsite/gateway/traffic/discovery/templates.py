@@ -4,12 +4,34 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
+from typing import TypeAlias
 
-from callsite.gateway.traffic.discovery.pieces import ITEM, is_instruction, weight
+from callsite.gateway.traffic.discovery.pieces import ITEM, USER, is_instruction, weight
 from callsite.gateway.traffic.discovery.sketch import Sketch
 
 FREE_FORM = "free-form"
 """The site of calls with no system message, no tools and no template."""
+
+
+_MOST_REMEMBERED = 64
+
+_Fit: TypeAlias = int
+"""A list may grow or shrink, but one whose lasting items were replaced may be another site's rules. So the
+system's pieces and the user's must fit in the same one of these two ways."""
+_LOST_NO_ITEM, _GAINED_NO_ITEM = 1, 2
+
+
+class _Part:
+    def __init__(self, pieces: Iterable[int]) -> None:
+        constant = frozenset(pieces)
+        self._items = frozenset(each for each in constant if each & ITEM)
+        self._required = constant - self._items
+
+    def fit(self, pieces: frozenset[int]) -> _Fit:
+        if not self._required <= pieces:
+            return 0
+        gained = any(each & ITEM for each in pieces - self._items)
+        return _LOST_NO_ITEM * (self._items <= pieces) | _GAINED_NO_ITEM * (not gained)
 
 
 @dataclass(frozen=True)
@@ -21,24 +43,23 @@ class Template:
     """How many different calls it was learned from."""
 
     @cached_property
-    def _items(self) -> frozenset[int]:
-        return frozenset(each for each in self.constant if each & ITEM)
+    def _system(self) -> _Part:
+        return _Part(each for each in self.constant if not each & USER)
 
     @cached_property
-    def _required(self) -> frozenset[int]:
-        return self.constant - self._items
+    def _user(self) -> _Part:
+        return _Part(each for each in self.constant if each & USER)
 
     @cached_property
     def _instructions(self) -> int:
         return sum(map(is_instruction, self.constant))
 
-    def fits(self, sketch: Sketch, pieces: set[int]) -> bool:
-        if not (self.has_slot or len(sketch.instructions) == self._instructions):
-            return False
-        # A list may grow or shrink. One whose lasting items were replaced may be another site's rules.
-        return self._required <= pieces and (
-            self._items <= pieces or not any(each & ITEM for each in pieces - self._items)
-        )
+    def fit_of_system(self, sketch: Sketch) -> _Fit:
+        alike = self.has_slot or len(sketch.instructions) == self._instructions
+        return self._system.fit(sketch.system) if alike else 0
+
+    def fit_of_user(self, sketch: Sketch) -> _Fit:
+        return self._user.fit(frozenset(sketch.user))
 
 
 @dataclass(frozen=True)
@@ -54,22 +75,31 @@ class Found:
 
 
 class Matcher:
-    """Never changed once made, so one thread may match while another learns."""
+    """Its sites never change, so one thread may match while another learns."""
 
     def __init__(self, sites: Iterable[Found] = ()) -> None:
         self.sites = {site.id: site for site in sites}
+        self._by_system: dict[frozenset[int], list[tuple[Found, _Fit]]] = {}
 
     def match(self, sketch: Sketch) -> tuple[Found | None, bool]:
         """The closest site whose template fits, and whether no other has as good a claim."""
-        pieces = set(sketch.pieces)
-        fitting = [site for site in self.sites.values() if site.template.fits(sketch, pieces)]
+        fitting = [site for site, fit in self._candidates(sketch) if fit & site.template.fit_of_user(sketch)]
         if len(fitting) < 2:
             return (fitting[0], True) if fitting else (None, False)
+        pieces = sketch.system.union(sketch.user)
         shared = {site.id: site.template.constant & pieces for site in fitting}
         closest = [site for site in fitting if not any(shared[site.id] < other for other in shared.values())]
         closest = [site for site in closest if site.name] or closest
         best = max(closest, key=lambda site: (weight(shared[site.id]), site.template.evidence))
         return best, all(site.label == best.label for site in closest)
+
+    def _candidates(self, sketch: Sketch) -> list[tuple[Found, _Fit]]:
+        if (found := self._by_system.get(sketch.system)) is None:
+            if len(self._by_system) >= _MOST_REMEMBERED:
+                self._by_system = {}
+            fits = ((site, site.template.fit_of_system(sketch)) for site in self.sites.values())
+            found = self._by_system[sketch.system] = [(site, fit) for site, fit in fits if fit]
+        return found
 
     def new_id(self, constant: frozenset[int], taken: Iterable[str] = ()) -> str:
         """From the template, so that the same application gets the same names anywhere."""
