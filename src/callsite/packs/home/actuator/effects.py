@@ -32,6 +32,7 @@ class Effect:
     """The percentage that the service goes to by itself."""
     amount: float | None = None
     """The temperature, or other value with no scale, that its data gives."""
+    kelvin: float | None = None
     choice: frozenset[str] = frozenset()
     """The words for the colour or mode that it chooses."""
     rivals: frozenset[str] = frozenset()
@@ -78,6 +79,7 @@ def effect_of(domain: str, service: str, data: Mapping[str, Any]) -> Effect:
         level=level,
         end=known.levels.get(service),
         amount=_number(data.get("temperature", data.get("value"))),
+        kelvin=_number(data.get("color_temp_kelvin")),
         choice=frozenset().union(*(options.get(str(chosen.get(name)).lower(), ()) for name in known.choices)),
         rivals=frozenset().union(*options.values()),
     )

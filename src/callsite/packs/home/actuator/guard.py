@@ -103,9 +103,12 @@ def _values_agree(order: Order, effect: Effect) -> bool:
     if said & effect.rivals and not said & effect.choice:
         return False
     numbers = [] if order.relative else order.numbers
+    kelvins, numbers = [n for n in numbers if n > 999], [n for n in numbers if n <= 999]
+    if effect.kelvin is not None and kelvins and all(abs(effect.kelvin - n) > 50 for n in kelvins):
+        return False
     if effect.end is not None:
         return effect.end in numbers or effect.aims & order.aims != {"set"}
-    if effect.level is not None and numbers and "colour" not in order.aspects:
+    if effect.level is not None and numbers and ("colour" not in order.aspects or "level" in order.aspects):
         said_aims = {aim for word in order.words for aim in word.sense.aims}
         if "close" in said_aims and "open" not in said_aims:
             numbers = [*numbers, *(100 - n for n in numbers)]  # To close it 80% may leave it 20% open.
@@ -114,7 +117,7 @@ def _values_agree(order: Order, effect: Effect) -> bool:
         return any(
             abs(effect.level - n) <= 1.5 or (n <= 10 and "level" not in order.aspects) for n in numbers
         )
-    if effect.amount is not None and numbers:
+    if effect.amount is not None and (numbers := numbers + kelvins):
         converted = [other for n in numbers for other in ((n - 32) / 1.8, n * 1.8 + 32)]
         return effect.amount in numbers or any(abs(effect.amount - n) < 0.6 for n in converted)
     return True
