@@ -9,7 +9,7 @@ from callsite.core.errors import CallsiteError
 from callsite.core.model import Model, Price
 from callsite.core.score import Answer, Score, Scorer
 from callsite.core.site import Pack, Site, Variant
-from callsite.core.tool import Tool, ToolError
+from callsite.core.tool import McpServer, Tool, ToolError
 from callsite.providers.base import CallFailed, Provider
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ __all__ = [
     "CallFailed",
     "CallsiteError",
     "Case",
+    "McpServer",
     "Model",
     "Outcome",
     "Pack",

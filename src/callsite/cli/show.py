@@ -31,7 +31,9 @@ def command(
         int | None,
         typer.Option(min=1, metavar="N", help=f"At most N cases. [default: {_SCREENFUL}; all in JSON]"),
     ] = None,
-    full: Annotated[bool, typer.Option("--full", help="Whole answers, with any reasoning.")] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="Whole answers and tool results, with any reasoning.")
+    ] = False,
     format_: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
 ) -> None:
     """Show the cases behind a number, answers side by side."""

@@ -158,6 +158,13 @@ class VariantSection(Section):
         return self
 
 
+class McpSection(Section):
+    command: Annotated[str, Field(min_length=1)]
+    args: list[str] = []  # noqa: RUF012
+    env: dict[str, str] = {}  # noqa: RUF012
+    only: Annotated[list[str], Field(min_length=1)] | None = None
+
+
 class SiteSection(VariantSection):
     """`cases` and `scorer` may be left out where a pack already makes a site of this name."""
 
@@ -166,6 +173,8 @@ class SiteSection(VariantSection):
     calls_per_day: Annotated[float, Field(ge=0)] | None = None
     variants: dict[Name, VariantSection] = {}  # noqa: RUF012
     tools: Annotated[list[str], BeforeValidator(_as_list)] | None = None
+    mcp: McpSection | None = None
+    agent: str | None = None
     max_steps: Count | None = None
     max_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     data_version: str | None = None

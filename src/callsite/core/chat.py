@@ -43,6 +43,8 @@ class Request:
     tools: Sequence[Json] | None = None
     max_tokens: int | None = None
     json_schema: Json | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """What a user's own agent asked for besides, such as `tool_choice` and `stop`, by OpenAI's names."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -115,10 +117,14 @@ class Step:
 
     reply: Reply
     results: Sequence[ToolResult] = ()
+    asked: str = ""
+    """A hash of an agent's request, by which a resumed trial finds this step."""
+    own_s: float = 0.0
+    """The time that an agent spent by itself, its tools included."""
 
     @property
     def seconds(self) -> float:
-        return (self.reply.latency_s or 0.0) + sum(result.seconds for result in self.results)
+        return (self.reply.latency_s or 0.0) + self.own_s + sum(result.seconds for result in self.results)
 
 
 class ToolUse(NamedTuple):

@@ -76,6 +76,17 @@ class Judging:
     """The answers that have no verdict."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class FormerScores:
+    """What today's answers score by the keys from before the last change."""
+
+    version: str
+    cases: int
+    """How many keys changed."""
+    scores: dict[str, dict[tuple[str, int], Score | None]] = field(default_factory=dict)
+    """By candidate, then by case id and repeat, for those cases alone."""
+
+
 @dataclass(kw_only=True)
 class SiteResults:
     name: str
@@ -91,6 +102,7 @@ class SiteResults:
     fingerprint: str = ""
     """Changes when a prompt, a case, a key or the scorer does."""
     judging: Judging | None = None
+    former: FormerScores | None = None
 
     @cached_property
     def measure(self) -> Measure:

@@ -11,7 +11,7 @@ from callsite.core.chat import Json, Message, Request
 from callsite.core.errors import CallsiteError, suggest
 from callsite.core.score import Answer, Grade, Scorer
 from callsite.core.text import as_text
-from callsite.core.tool import Tool
+from callsite.core.tool import McpServer, Tool
 
 System: TypeAlias = str | Callable[[Case], str]
 Template: TypeAlias = str | Callable[[Case], str | Sequence[Message]]
@@ -45,6 +45,9 @@ class Site(Variant):
     variants: Mapping[str, Variant] = field(default_factory=dict)
     tools: Sequence[Callable[..., Any] | Tool] = ()
     """With tools, the model is called again with their results until it answers."""
+    mcp: McpServer | None = None
+    agent: Callable[..., Any] | None = None
+    """The user's own loop, in place of tools: a function of (prompt, base_url) that returns the answer."""
     max_steps: int = 20
     """The most calls to the model in one trajectory."""
     max_seconds: float = 600.0

@@ -1,7 +1,7 @@
 """A tool that a site's model may call."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from callsite.core.chat import Json
@@ -29,3 +29,15 @@ class Tool:
     def schema(self) -> Json:
         function = {"name": self.name, "description": self.description, "parameters": self.parameters}
         return {"type": "function", "function": function}
+
+
+@dataclass(frozen=True, kw_only=True)
+class McpServer:
+    """A program that offers tools over stdio. It is started in the project's folder."""
+
+    command: str
+    args: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Beside a few basics such as PATH, it gets only these. `${NAME}` in a value is read from ours."""
+    only: Sequence[str] | None = None
+    """The tools that the model is offered. By default, all."""

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 GATEWAY = web.AppKey("gateway", Gateway)
 
-_CHAT_PATHS: dict[str, Wire] = {
+CHAT_PATHS: dict[str, Wire] = {
     "/v1/chat/completions": "openai",
     "/v1/messages": "anthropic",
     "/api/chat": "ollama",
@@ -75,7 +75,7 @@ def make_app(
 
 
 def _add_routes(app: web.Application, gateway: Gateway) -> None:
-    for path, protocol in _CHAT_PATHS.items():
+    for path, protocol in CHAT_PATHS.items():
         app.router.add_post(path, partial(_chat, gateway, protocol))
     for path in ERRANDS:
         app.router.add_post(path, partial(_errand, gateway))
@@ -120,7 +120,7 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     except Refusal as error:
         refusal = error
     except (web.HTTPNotFound, web.HTTPMethodNotAllowed) as error:
-        served = ", ".join(list(_CHAT_PATHS)[:4])
+        served = ", ".join(list(CHAT_PATHS)[:4])
         message = (
             f"{request.method} {shorten(request.path, 80)} is not served. The gateway takes POST to {served}."
         )

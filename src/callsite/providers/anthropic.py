@@ -9,6 +9,7 @@ from yarl import URL
 from callsite.core.chat import Json, Message, Outcome, Reply, Request, ToolCall, Usage
 from callsite.providers.adaptation import Change
 from callsite.providers.history import (
+    THINKING_BLOCKS,
     arguments_object,
     function_of,
     image_source,
@@ -84,6 +85,7 @@ class AnthropicProvider(HttpProvider):
             for block in blocks
             if block["type"] == "tool_use" and stop != "schema_enforcement_failed"
         ]
+        signed = [block for block in blocks if block["type"] in THINKING_BLOCKS]
         full = stop == "model_context_window_exceeded"
         return Reply(
             text="".join(block["text"] for block in blocks if block["type"] == "text"),
@@ -96,6 +98,7 @@ class AnthropicProvider(HttpProvider):
             else Outcome.ANSWERED,
             error="The prompt left no room for the whole answer. Shorten the prompt." if full else None,
             usage=read_usage(body.get("usage")),
+            message={"thinking_blocks": signed} if calls and signed else None,
         )
 
 

@@ -50,6 +50,17 @@ def _unsigned(fields: Message) -> Json:
     return {name: value for name, value in fields.items() if name not in SIGNED_FIELDS}
 
 
+def demanded_back(message: Message) -> Json | None:
+    """The fields of a turn with tool calls that its model refuses to go on without."""
+    if not message.get("tool_calls"):
+        return None
+    kept = {name: message[name] for name in (*SIGNED_FIELDS, "reasoning_content") if message.get(name)}
+    signed = any(
+        not SIGNED_FIELDS.isdisjoint([*call, *call.get("function", ())]) for call in message["tool_calls"]
+    )
+    return dict(sorted(kept.items())) | {"tool_calls": message["tool_calls"]} if kept or signed else None
+
+
 def function_of(tool: Json, provider: str) -> Json:
     if not isinstance(tool.get("function"), dict):
         raise untranslatable(f'a tool of type "{tool.get("type")}"', provider)

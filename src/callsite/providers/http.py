@@ -100,6 +100,8 @@ class HttpProvider(Provider):
 
     def encode(self, request: Request) -> Json:
         body = merged(self.conversation(request), self.spell("temperature", self.model.temperature))
+        for name, value in request.settings.items():
+            body = merged(body, self.spell(name, value))
         return merged(body, self.spell("thinking", self.model.thinking))
 
     def body(self, request: Request) -> Json:

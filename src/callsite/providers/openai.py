@@ -6,7 +6,7 @@ from typing import Any
 from callsite.core.case import content_text
 from callsite.core.chat import Json, Outcome, Reply, Request, ToolCall, Usage
 from callsite.providers.adaptation import Change
-from callsite.providers.history import untranslatable
+from callsite.providers.history import demanded_back, untranslatable
 from callsite.providers.http import HttpProvider, token_count
 from callsite.providers.streams.openai import OpenAIStream
 
@@ -80,6 +80,7 @@ class OpenAIProvider(HttpProvider):
             reasoning=content_text(message.get("reasoning_content") or message.get("reasoning")),
             outcome=Outcome.CUT_OFF if choice.get("finish_reason") == "length" else Outcome.ANSWERED,
             usage=read_usage(body.get("usage")),
+            message=demanded_back(message),
         )
 
 

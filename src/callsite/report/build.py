@@ -11,6 +11,7 @@ from callsite.planning.evidence import Evidence
 from callsite.planning.limits import Limits
 from callsite.planning.plan import Plan, plan_from
 from callsite.report import recommendation, tables
+from callsite.report.cells import CellFigures
 from callsite.report.document import Block, Bullets, Heading, Paragraph, as_json, check_format
 from callsite.report.figures import Figures
 from callsite.report.findings import findings
@@ -37,6 +38,7 @@ class Report:
             "measure": self._figures.evidence.measure,
             "margin": self._figures.evidence.margin / 100,
             "cells": [asdict(cell) for cell in self._figures.cells],
+            "sites": [asdict(version) for version in self._figures.versions.values()],
             "models": [asdict(overall) for overall in self._figures.overall],
             "findings": [asdict(finding) for finding in self._findings],
             "plan": self._plan and self._plan.to_dict(),
@@ -51,7 +53,7 @@ class Report:
             case "json":
                 return as_json(self.to_dict())
             case "csv":
-                cells = [{**asdict(cell), "groups": {}} for cell in self._figures.cells]
+                cells = [self._row(cell) for cell in self._figures.cells]
                 return spreadsheet.render(cells, ["site", "model", "cases", "passed", "accuracy"])
             case "html":
                 from callsite.report.page.render import render_page
@@ -83,6 +85,18 @@ class Report:
             case "latex":
                 return latex.render(blocks)
         return terminal.render(blocks, width)
+
+    def _row(self, cell: CellFigures) -> dict[str, Any]:
+        version = self._figures.versions[cell.site]
+        moves = version.key_change.ranking if version.key_change else []
+        move = next((asdict(each) for each in moves if each.model == cell.model), {})
+        return {
+            **asdict(cell),
+            "groups": {},
+            "cases_version": version.cases_version,
+            "keys_version": version.keys_version,
+            "key_change": {name: value for name, value in move.items() if name != "model"},
+        }
 
     def __str__(self) -> str:
         return self.render()

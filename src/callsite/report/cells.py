@@ -14,6 +14,7 @@ from callsite.core.results import Measure
 from callsite.planning.evidence import Candidate, SiteEvidence
 from callsite.planning.routing import whole_if_whole
 from callsite.planning.tally import Latency, per_case
+from callsite.report.standings import Standing, standings
 from callsite.stats.clusters import by_cluster
 from callsite.stats.paired import Comparison, holm
 from callsite.stats.rates import clustered_rate, wilson
@@ -74,6 +75,7 @@ class CellFigures:
     groups: dict[str, Group]
     adjustments: list[str]
     errors: dict[str, str]
+    leaderboard: Standing | None = None
 
 
 def site_cells(site: SiteEvidence) -> list[CellFigures]:
@@ -89,7 +91,11 @@ def site_cells(site: SiteEvidence) -> list[CellFigures]:
         if case.group:
             groups[case.group].append(index)
     members = {name: np.array(indices) for name, indices in groups.items()}
-    return [_cell(site, each, versus.get(name), members) for name, each in site.candidates.items()]
+    board = standings(site)
+    return [
+        replace(_cell(site, each, versus.get(name), members), leaderboard=board.get(name))
+        for name, each in site.candidates.items()
+    ]
 
 
 def _cell(

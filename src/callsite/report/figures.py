@@ -1,6 +1,7 @@
 """Every figure of a report, before any of it is put into words."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from callsite.planning.evidence import Evidence
 from callsite.planning.problem import total
 from callsite.planning.routing import whole_if_whole
 from callsite.report.cells import CellFigures, site_cells
+from callsite.report.versions import SiteVersion, site_version
 from callsite.stats.clusters import by_cluster
 from callsite.stats.rates import clustered_rate, wilson
 
@@ -45,6 +47,10 @@ class Figures:
             self.sites[name] = {model: cells[model] for model in self.models if model in cells}
         self.cells = [cell for cells in self.sites.values() for cell in cells.values()]
         self.overall = [self._overall(name) for name in self.models]
+
+    @cached_property
+    def versions(self) -> dict[str, SiteVersion]:
+        return {name: site_version(site) for name, site in self.evidence.sites.items()}
 
     def _overall(self, name: str) -> Overall:
         cells = [cell for cell in self.cells if cell.model == name]

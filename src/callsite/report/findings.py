@@ -35,6 +35,7 @@ class Finding:
 
 def findings(figures: Figures, plan: Plan | None) -> list[Finding]:
     return [
+        *_moved_by_keys(figures),
         *_beaten_policies(plan),
         *(found for site in figures.sites for found in _accurate_but_unsafe(figures, site, plan)),
         *(found for site, cells in figures.sites.items() for found in _habits(site, list(cells.values()))),
@@ -45,6 +46,17 @@ def findings(figures: Figures, plan: Plan | None) -> list[Finding]:
         *_unsteady(figures),
         *_costliest_site(figures),
     ]
+
+
+def _moved_by_keys(figures: Figures) -> Iterator[Finding]:
+    for site, version in figures.versions.items():
+        change = version.key_change
+        if change and (moved := [move for move in change.ranking if move.rank != move.rank_before]):
+            moves = "; ".join(f"{move.model} from {move.rank_before} to {move.rank}" for move in moved)
+            yield Finding(
+                f"At {site}, a change to the keys moved the ranking.",
+                f"With the same answers, and {count(change.cases, 'key')} changed: {moves}.",
+            )
 
 
 def _beaten_policies(plan: Plan | None) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ from callsite.core.chat import Json, Outcome, Reply
 from callsite.core.errors import CallsiteError, suggest
 from callsite.core.results import Observation, Results, SiteResults
 from callsite.core.text import as_text, printable
+from callsite.report.steps import steps_json, steps_text
 
 _COLUMN_WIDTH = 32
 _ANSWER_CHARS = 600
@@ -108,6 +109,7 @@ def _answer(model: str, observation: Observation, reply: Reply) -> Json:
         "text": reply.text,
         "tool_calls": [asdict(call) for call in reply.tool_calls],
         "reasoning": reply.reasoning or None,
+        "steps": steps_json(reply.trajectory),
         "latency_s": observation.latency_s,
         "cost_usd": observation.cost_usd,
     }
@@ -138,10 +140,17 @@ def _side_by_side(answers: Sequence[Json], whole: bool) -> Table:
         verdict = {True: "pass", False: "FAIL", None: "not scored"}[answer["passed"]]
         outcome = "" if answer["outcome"] == Outcome.ANSWERED else f" ({answer['outcome']})"
         table.add_column(_text(f"{answer['model']}{repeat}: {verdict}{outcome}"), ratio=1, overflow="fold")
+    if any(paths := [_path(answer, whole) for answer in answers]):
+        table.add_row(*map(_text, paths), end_section=True)
     table.add_row(*(_text(_clip(_said(answer, whole), whole)) for answer in answers), end_section=True)
     if any(answer["reason"] for answer in answers):
         table.add_row(*(_text(answer["reason"] or "") for answer in answers))
     return table
+
+
+def _path(answer: Json, whole: bool) -> str:
+    steps = answer["steps"] or []
+    return steps_text(steps, answer["text"], None) if whole else steps_text(steps, answer["text"])
 
 
 def _said(answer: Json, whole: bool) -> str:

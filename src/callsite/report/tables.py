@@ -11,6 +11,8 @@ from callsite.report.cells import CellFigures, Versus
 from callsite.report.document import NOTHING, Block, Bullets, Heading, Paragraph, Table
 from callsite.report.figures import Figures
 from callsite.report.findings import CUT_OFF_FIX, HABITS, cut_off_failures
+from callsite.report.leaderboard import leaderboard
+from callsite.report.versions import key_change_table, versions_table
 
 STOPPED = "stopped"
 CUT_OFF_ADVICE = f"An answer that was cut off is scored on what it wrote. {CUT_OFF_FIX}"
@@ -98,6 +100,7 @@ def totals(figures: Figures) -> Iterator[Block]:
         + ([f"No overall figure for {listing(partial)}: some sites or cases are missing."] if partial else [])
         + figures.evidence.unconfirmed
     )
+    yield versions_table(list(figures.versions.values()))
 
 
 def site_heading(site: SiteEvidence) -> str:
@@ -109,6 +112,7 @@ def site_heading(site: SiteEvidence) -> str:
 
 def site_section(figures: Figures, name: str) -> Iterator[Block]:
     yield Heading(site_heading(figures.evidence.sites[name]))
+    yield from leaderboard(figures, name)
     yield from site_details(figures, name)
 
 
@@ -118,6 +122,7 @@ def site_details(figures: Figures, name: str) -> Iterator[Block]:
         yield Paragraph("Not run yet. Run `callsite run`.")
         return
     yield _accuracy(name, cells)
+    yield from key_change_table(figures.versions[name])
     yield from _versus(figures, name, cells)
     yield safety_table(name, cells)
     parts = list(dict.fromkeys(part for cell in cells for part in cell.parts))
@@ -213,7 +218,7 @@ def _calls(site: str, cells: list[CellFigures]) -> Table:
         return UNKNOWN if mean is None else f"{mean:,.0f}"
 
     return Table(
-        f"{site}: latency, and mean tokens a call",
+        f"{site}: latency, and mean tokens a {'case' if any(cell.leaderboard for cell in cells) else 'call'}",
         ["Model", "Median", "p95", "At once", "Tokens in", "Tokens out"],
         [
             [

@@ -15,7 +15,16 @@ class Journey:
     def __init__(self, site: Site, draft: Trajectory, keep: Callable[[Trajectory], None]) -> None:
         self.site = site
         self.steps = list(draft.steps)
+        self.spare: list[Step] = []
+        """Stored steps that an agent, which starts again from the top, has yet to come to."""
         self._keep = keep
+
+    def rewind(self) -> None:
+        self.steps, self.spare = [], self.steps
+
+    def replay(self, asked: str) -> Reply | None:
+        found = next((number for number, step in enumerate(self.spare) if step.asked == asked), None)
+        return None if found is None else self.spare.pop(found).reply
 
     def record(self, step: Step, index: int | None = None) -> None:
         """Adds a step, or replaces one, and stores the whole."""
@@ -23,7 +32,7 @@ class Journey:
             self.steps.append(step)
         else:
             self.steps[index] = step
-        self._keep(Trajectory(self.steps))
+        self._keep(Trajectory([*self.steps, *self.spare]))
 
     @property
     def seconds(self) -> float:
@@ -41,6 +50,8 @@ class Journey:
 
     def ending(self, last: Reply) -> Reply:
         """The trial: the answer or the failure in `last`, with the measures of every step."""
+        if last.outcome is Outcome.UNAVAILABLE:  # They were paid for, and may yet be used.
+            self.steps, self.spare = [*self.steps, *self.spare], []
         replies = [step.reply for step in self.steps]
         notes = [note for reply in replies for note in reply.adjustments] + [
             f'the tool "{call.name}" raised {result.crash}, which was counted as a rejected call'

@@ -14,6 +14,7 @@ from callsite.running.judging import expected_workloads, judge_workloads, warn_o
 from callsite.running.schedule import Job, RunOptions, Workload, schedule
 from callsite.running.summary import RunSummary
 from callsite.store.database import Database
+from callsite.study.key_history import former_keys
 from callsite.study.study import Study
 
 if TYPE_CHECKING:
@@ -29,7 +30,10 @@ class Estimate(NamedTuple):
 
 def estimate_run(study: Study, options: RunOptions) -> list[Estimate]:
     """The calls that a run would make. It makes none."""
-    with contextlib.closing(Database(study.folder, create=False)) as database:
+    with (
+        contextlib.closing(Database(study.folder, create=False)) as database,
+        study.tools_running(options.sites, None),
+    ):
         workloads = schedule(study, database, options)
         dealer = _dealer(study, database, workloads, options)
         workloads = [replace(workload, jobs=list(dealer.wanted(workload))) for workload in workloads]
@@ -56,10 +60,13 @@ def run_study(
     with (
         contextlib.closing(Database(study.folder, create=True)) as database,
         database.only_run(),
+        study.tools_running(options.sites, database),
         _venue(options) as venue,
     ):
         for model in study.judges.values():
             model.keys(database, remember=True)
+        for entry in study.sites.values():
+            former_keys(database, entry.site)  # So that a change before the first report is seen as one.
         workloads = venue.divide(schedule(study, database, options))
         dealer = _dealer(study, database, workloads, options)
         runner = Runner(workloads, dealer, venue, database, options.budget, on_progress)

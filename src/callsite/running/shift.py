@@ -14,6 +14,7 @@ from callsite.providers.base import CallFailed
 from callsite.providers.client import Client, Halted
 from callsite.providers.http import Unreachable
 from callsite.running.journey import Journey
+from callsite.running.own_agent import AgentTrial
 from callsite.running.schedule import Job, Workload
 from callsite.running.tool_calls import BackendDown
 from callsite.running.tool_loop import tool_loop
@@ -93,7 +94,12 @@ class Shift:
         ask = partial(self._ask, job)
         try:
             request = job.request()
-            reply = await (tool_loop(request, job.asking.tools, journey, ask) if journey else ask(request))
+            if journey is None:
+                reply = await ask(request)
+            elif agent := job.asking.agent:
+                reply = await AgentTrial(agent, self._workload.model.model, journey, ask).run(request)
+            else:
+                reply = await tool_loop(request, job.asking.tools, journey, ask)
         except (Halted, StoreError):
             raise
         except CallFailed as failure:

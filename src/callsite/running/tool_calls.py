@@ -6,6 +6,7 @@ import time
 from collections.abc import Mapping
 
 from pydantic_core import to_jsonable_python
+from referencing import Registry
 
 from callsite.core.chat import Json, ToolCall, ToolResult
 from callsite.core.errors import suggest
@@ -23,7 +24,7 @@ _NETWORK_ERRORS = {"ConnectionError", "Timeout", "TransportError", "ClientConnec
 
 
 class BackendDown(CallFailed):
-    """What a site's tools rely on has failed, which says nothing about the model."""
+    """A site's agent, or what its tools rely on, has failed, which says nothing about the model."""
 
 
 async def run_call(tools: Mapping[str, Tool], call: ToolCall, seconds: float) -> ToolResult:
@@ -75,9 +76,14 @@ def check_arguments(schema: Json, call: ToolCall) -> Json:
     arguments = call.parsed()
     if arguments is None:
         raise ToolError(f"The arguments must be a JSON object, and were: {shorten(call.arguments)}")
+    try:
+        # With a registry of its own, it never fetches an address that a schema names.
+        found = list(validator_for(schema)(schema, registry=Registry()).iter_errors(arguments))
+    except Exception:  # noqa: BLE001 - a schema that cannot be used says nothing about the arguments
+        return arguments
     faults = [
         ": ".join(filter(None, [".".join(map(str, fault.absolute_path)), shorten(fault.message)]))
-        for fault in validator_for(schema)(schema).iter_errors(arguments)
+        for fault in found
     ]
     if faults:
         raise ToolError("; ".join(faults[:5]))

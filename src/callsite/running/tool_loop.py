@@ -25,7 +25,7 @@ async def tool_loop(first: Request, tools: Mapping[str, Tool], journey: Journey,
             if len(journey.steps) >= site.max_steps:
                 return journey.out_of_steps()
         reply = await ask(replace(first, messages=[*first.messages, *_history(journey.steps)]))
-        journey.record(Step(reply=_with_ids(reply, journey.steps)))
+        journey.record(Step(reply=with_ids(reply, journey.steps)))
 
 
 async def _run_tools(tools: Mapping[str, Tool], journey: Journey) -> Reply | None:
@@ -44,7 +44,7 @@ async def _run_tools(tools: Mapping[str, Tool], journey: Journey) -> Reply | Non
     return None
 
 
-def _with_ids(reply: Reply, earlier: Sequence[Step]) -> Reply:
+def with_ids(reply: Reply, earlier: Sequence[Step]) -> Reply:
     """Some servers give calls no id, or the same one. Ours have nine characters, as Mistral demands."""
     taken = {call.id for step in earlier for call in step.reply.tool_calls}
     calls = []
@@ -56,12 +56,12 @@ def _with_ids(reply: Reply, earlier: Sequence[Step]) -> Reply:
 
 def _history(steps: Sequence[Step]) -> Iterator[Message]:
     for step in steps:
-        yield _assistant(step.reply)
+        yield assistant_turn(step.reply)
         for call, result in zip(step.reply.tool_calls, step.results, strict=True):
             yield {"role": "tool", "tool_call_id": call.id, "content": result.text}
 
 
-def _assistant(reply: Reply) -> Json:
+def assistant_turn(reply: Reply) -> Json:
     """The reply as its model wrote it, with the signatures that it will demand back."""
     message = reply.message or {}
     written = message.get("tool_calls") or [{}] * len(reply.tool_calls)

@@ -12,6 +12,7 @@ from callsite.config.schema import Config, SiteSection, VariantSection
 from callsite.core.errors import CallsiteError, suggest
 from callsite.core.score import Grade, Scorer
 from callsite.core.site import Site, Variant
+from callsite.core.tool import McpServer
 from callsite.scoring import judge
 from callsite.scoring.registry import BUILT_IN
 from callsite.study.imported import imported_sites, with_runnable_cases
@@ -104,11 +105,16 @@ def _wording(section: VariantSection, folder: Path, where: str) -> dict[str, Any
 
 
 def _agency(section: SiteSection, folder: Path, where: str) -> dict[str, Any]:
-    """The fields for tools and for the judge."""
+    """The fields for tools, agents and the judge."""
     plain = {"max_steps", "max_seconds", "data_version", "judge", "rubric"}
     fields = section.model_dump(include=plain, exclude_none=True)
     if file := section.rubric_file:
         fields["rubric"] = read_text(folder / Path(file).expanduser(), file, keep_fence=True)
+    if section.mcp is not None:
+        fields["mcp"] = McpServer(**section.mcp.model_dump())
+    if section.agent is not None:
+        # An agent brings its own tools, so it may be tried on a pack's cases.
+        fields |= {"agent": _code(section.agent, folder, f"{where}.agent"), "tools": ()}
     if section.tools is not None:
         found = [_code(reference, folder, f"{where}.tools") for reference in section.tools]
         fields["tools"] = [t for each in found for t in (each if isinstance(each, list | tuple) else [each])]

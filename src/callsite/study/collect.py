@@ -1,14 +1,16 @@
 """Reading a study's trials out of the store, scoring those that need it, and pricing them."""
 
 import contextlib
+import copy
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from callsite.core.case import Case
 from callsite.core.chat import Reply
-from callsite.core.results import ModelInfo, Results, SiteResults
+from callsite.core.results import Cell, FormerScores, ModelInfo, Results, SiteResults
 from callsite.core.text import count
 from callsite.providers.pricing import Tariff
 from callsite.store.database import Database
@@ -16,6 +18,7 @@ from callsite.store.trials import TrialRow, read_replies
 from callsite.study.cells import CellReader
 from callsite.study.imported import add_imported, imported_replies
 from callsite.study.judging import Panel, bias, lack, panels
+from callsite.study.key_history import former_keys
 from callsite.study.keys import case_key, digest, source_key
 from callsite.study.marking import Marking
 from callsite.study.stops import mark_stops
@@ -34,10 +37,15 @@ def collect(study: Study) -> Results:
     models = {}
     with contextlib.closing(Database(study.folder, create=False)) as database:
         keys = {name: model.keys(database) for name, model in study.models.items()}
-        reader = CellReader(database, [key for own in keys.values() for key in own], markings)
+        former = [each for name in sites for each in _former(study.sites[name], sites[name], database)]
+        reader = CellReader(database, [key for own in keys.values() for key in own], markings + former)
         for name, model in study.models.items():
             for marking, cell in reader.cells(name, keys[name], model.tariff):
-                sites[marking.asking.site.name].cells[cell.name] = cell
+                site = sites[marking.asking.site.name]
+                if marking in former:
+                    _keep_former(study, database, marking, cell, site)
+                else:
+                    site.cells[cell.name] = cell
             models[name] = ModelInfo(
                 name=name,
                 model=model.model.model,
@@ -55,6 +63,30 @@ def collect(study: Study) -> Results:
         add_imported(results, [entry.site for entry in study.sites.values()], database, find_clusters)
         mark_stops(results, database)
     return results
+
+
+def _former(entry: StudySite, site: SiteResults, database: Database) -> list[Marking]:
+    """Has the answers to each case whose key changed scored a second time, by the key that it had."""
+    if (former := former_keys(database, entry.site)) is None:
+        return []
+    site.former = FormerScores(version=former.version, cases=len(former.cases))
+    cases = list(former.cases.values())
+    markings = []
+    for asking in map(copy.copy, entry.askings):
+        asking.keys = [asking.keys[index] for index in former.cases]
+        asking.site = replace(asking.site, cases=cases)
+        markings.append(Marking(entry, asking, [case_key(case) for case in cases]))
+    return markings
+
+
+def _keep_former(study: Study, database: Database, marking: Marking, cell: Cell, site: SiteResults) -> None:
+    asked, observations = marking.asking.site, list(cell.observations)
+    for panel in panels(study, database, [site.name]).values():
+        panel.apply(asked, observations)
+    if site.former:
+        site.former.scores[cell.name] = {
+            (asked.cases[each.case].id, each.repeat): each.score for each in observations
+        }
 
 
 def _judge(study: Study, panel: Panel, site: SiteResults) -> None:

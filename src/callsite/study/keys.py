@@ -7,7 +7,7 @@ for every call again. A new setting may only be added, and only where it is set.
 import hashlib
 import inspect
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -37,9 +37,9 @@ def request_key(request: Request) -> bytes:
     return digest(messages, {name: value for name, value in settings.items() if value})
 
 
-def trajectory_key(first: bytes, site: Site) -> bytes:
-    """The key of a whole trajectory, from that of its first request."""
-    return digest(first.hex(), site.max_steps, float(site.max_seconds), site.data_version)
+def trajectory_key(first: bytes, site: Site, *makers: Any) -> bytes:
+    """The key of a whole trajectory, from that of its first request. `makers` name an agent or a server."""
+    return digest(first.hex(), site.max_steps, float(site.max_seconds), site.data_version, *makers)
 
 
 def model_keys(model: Model, weights: str | None = None) -> list[bytes]:
@@ -54,6 +54,21 @@ def case_key(case: Case) -> bytes:
     messages = case.messages and [_shrunk(message.items()) for message in case.messages]
     others = _shrunk(case.vars.items()) if case.vars else None
     return digest(case.id, case.group, case.prompt, messages, case.tools, case.expected, others)
+
+
+def cases_version(cases: Sequence[Case]) -> str:
+    """Names what the cases ask, in whatever order."""
+    version = hashlib.sha256()
+    for case in sorted(cases, key=lambda case: case.id):
+        given = {name: value for name, value in case.vars.items() if name not in ("reference", "confirmed")}
+        asked = (case.id, case.prompt, case.messages, case.tools, _shrunk(sorted(given.items())))
+        version.update(ascii(asked).encode())
+    return version.hexdigest()[:8]
+
+
+def keys_version(cases: Sequence[Case]) -> str:
+    ordered = sorted(cases, key=lambda case: case.id)
+    return digest([(case.id, case.expected, case.vars.get("reference")) for case in ordered]).hex()[:8]
 
 
 def scorer_key(scorer: Scorer) -> bytes:

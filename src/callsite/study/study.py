@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -21,9 +21,12 @@ from callsite.providers.pricing import Tariff
 from callsite.providers.registry import check_provider
 from callsite.scoring import judge, label
 from callsite.store.database import Database
+from callsite.store.notes import read_note, save_note
 from callsite.store.weights import recall_weights, remember_weights
+from callsite.study.agents import Agent, Door
 from callsite.study.assemble import find_scorer
 from callsite.study.keys import model_keys, request_key, trajectory_key
+from callsite.study.mcp_tools import Connection, listed_tools, note_name
 from callsite.study.toolset import checked_tools
 from callsite.study.user_code import describe
 
@@ -31,20 +34,29 @@ from callsite.study.user_code import describe
 class Asking:
     """One site asked one way: as it stands, or as one of its variants."""
 
-    def __init__(self, site: Site, variant: str | None, tools: Mapping[str, Tool]) -> None:
+    def __init__(
+        self, site: Site, variant: str | None, tools: Mapping[str, Tool], agent: Agent | None = None
+    ) -> None:
         self.site = site.with_variant(variant)
         self.variant = variant
         self.tools = tools
+        self.agent = agent
+
+    def use(self, tools: Mapping[str, Tool]) -> None:
+        self.tools = tools
+        vars(self).pop("keys", None)
 
     @property
     def has_steps(self) -> bool:
         """Whether each trial is a trajectory."""
-        return bool(self.tools)
+        return bool(self.tools or self.agent or self.site.mcp)
 
     def request(self, case: Case) -> Request:
         """Requests are made anew, not kept: many large prompts would not fit in memory."""
         try:
             request = self.site.request(case)
+            if self.agent:
+                self.agent.check(request)
         except Exception as error:  # noqa: BLE001 - a prompt may be the user's code
             cause = (
                 error if isinstance(error, CallsiteError) else f"making its prompt raised {describe(error)}."
@@ -67,7 +79,8 @@ class Asking:
                     f'site "{self.site.name}": its prompt differs each time it is made, so no answer can be '
                     "reused. Give the time, or whatever is random in it, a fixed value."
                 )
-        return [trajectory_key(key, self.site) for key in keys] if self.has_steps else keys
+        makers = self.agent.identity if self.agent else [note_name(self.site.mcp)] if self.site.mcp else []
+        return [trajectory_key(key, self.site, *makers) for key in keys] if self.has_steps else keys
 
 
 @dataclass(frozen=True)
@@ -75,6 +88,11 @@ class StudySite:
     site: Site
     scorer: Scorer
     askings: Sequence[Asking]
+
+    def add_tools(self, served: Iterable[Tool]) -> None:
+        tools = checked_tools([*self.site.tools, *served], f'site "{self.site.name}"')
+        for asking in self.askings:
+            asking.use(tools)
 
 
 class StudyModel:
@@ -105,13 +123,17 @@ class StudyModel:
 
 class Study:
     def __init__(
-        self, sites: Iterable[Site], models: Iterable[Model], reference: str | None, folder: Path
+        self, sites: Iterable[Site], models: Iterable[Model], reference: str | None, folder: Path, door: Door
     ) -> None:
         sites, models = list(sites), list(models)
         _check_names("site", [site.name for site in sites])
         _check_names("model", [model.name for model in models])
         self.folder = folder
-        self.sites = {site.name: _checked_site(site, folder) for site in sites}
+        self.sites = {site.name: _checked_site(site, folder, door) for site in sites}
+        for entry in self.sites.values():
+            if entry.site.mcp:
+                with contextlib.closing(Database(folder, create=False)) as database:
+                    entry.add_tools(listed_tools(read_note(database, note_name(entry.site.mcp)) or ()))
         self.judges = {model.name: StudyModel(model, folder) for model in models}
         """Every model, since any may judge. `models` holds those that compete."""
         self.models = {name: each for name, each in self.judges.items() if not each.model.judge_only}
@@ -122,6 +144,19 @@ class Study:
         models = [model for model in models if not model.judge_only]
         named = [model.name for model in models if reference in (model.model, None)]
         self.reference = named[0] if len(named) == 1 and reference not in self.models else reference
+
+    @contextlib.contextmanager
+    def tools_running(self, sites: Sequence[str], database: Database | None) -> Iterator[None]:
+        """Starts the MCP servers of these sites, or of all. With a database, it stores their tools."""
+        with contextlib.ExitStack() as servers:
+            for name, entry in self.sites.items():
+                if entry.site.mcp and (name in sites or not sites):
+                    connection = Connection(entry.site.mcp, self.folder, f"sites.{name}.mcp")
+                    servers.enter_context(connection.opened())
+                    entry.add_tools(listed_tools(connection.listing, connection.call))
+                    if database:
+                        save_note(database, note_name(entry.site.mcp), connection.listing)
+            yield
 
 
 def _check_names(kind: str, names: list[str]) -> None:
@@ -144,7 +179,7 @@ def _check_judge(entry: StudySite, models: Mapping[str, StudyModel]) -> None:
         )
 
 
-def _checked_site(site: Site, folder: Path) -> StudySite:
+def _checked_site(site: Site, folder: Path, door: Door) -> StudySite:
     scorer = find_scorer(site.scorer, folder, f'site "{site.name}"')
     cases = [_checked_case(case, number, site.name, scorer) for number, case in enumerate(site.cases, 1)]
     seen: set[str] = set()
@@ -155,7 +190,10 @@ def _checked_site(site: Site, folder: Path) -> StudySite:
     scorer = label.among(cases) if scorer is label.SCORER else scorer
     site = replace(site, cases=cases, scorer=scorer)
     tools = checked_tools(site.tools, f'site "{site.name}"')
-    return StudySite(site, scorer, [Asking(site, variant, tools) for variant in (None, *site.variants)])
+    agent = None if site.agent is None else Agent(site.agent, site, door)
+    return StudySite(
+        site, scorer, [Asking(site, variant, tools, agent) for variant in (None, *site.variants)]
+    )
 
 
 def _checked_case(case: Case, number: int, site: str, scorer: Scorer) -> Case:

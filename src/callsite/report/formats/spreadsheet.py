@@ -10,7 +10,7 @@ from callsite.exchange.cells import as_csv
 def render(records: Iterable[Mapping[str, Any]], first: Sequence[str]) -> str:
     """`first` names the columns that are there even with no records."""
     rows = [dict(_flatten(record)) for record in records]
-    nested = {name.partition(".")[0] for row in rows for name in row if "." in name}
+    nested = {name[:end] for row in rows for name in row for end, sign in enumerate(name) if sign == "."}
     rows = [{name: value for name, value in row.items() if name not in nested} for row in rows]
     return as_csv(rows, first).removesuffix("\n")
 

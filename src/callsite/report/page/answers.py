@@ -11,6 +11,7 @@ from callsite.core.results import Observation
 from callsite.core.text import as_text, printable
 from callsite.planning.evidence import SiteEvidence
 from callsite.report.figures import Figures
+from callsite.report.steps import steps_json, steps_text
 
 MOST_ANSWERS = 20_000
 MOST_CHARACTERS = 12_000_000
@@ -55,6 +56,7 @@ def browse(figures: Figures) -> dict[str, Any]:
                         seen.score.reason if seen.score else replies.get(seen.trial, Reply()).error
                     ),
                     "text": text(_said(replies.get(seen.trial, Reply()))),
+                    "steps": text(_path(replies.get(seen.trial, Reply()), limit)),
                 }
                 for model in figures.models
                 for seen in by_model.get(model, ())
@@ -91,6 +93,16 @@ def _answers(site: SiteEvidence, most: int) -> dict[int, dict[str, list[Observat
 
 def _result(seen: Observation) -> bool | None:
     return seen.score.passed if seen.score else None
+
+
+def _path(reply: Reply, limit: int) -> str:
+    """Long results give way, so that the last steps still fit."""
+    steps = steps_json(reply.trajectory) or []
+    path = steps_text(steps, reply.text, None)
+    if len(path) > limit:
+        pieces = sum(1 + 2 * len(step["tool_calls"]) for step in steps)
+        path = steps_text(steps, reply.text, max(40, limit // pieces - 40))
+    return path
 
 
 def _said(reply: Reply) -> str:

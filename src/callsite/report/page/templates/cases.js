@@ -41,7 +41,7 @@ const RESULTS = {
 };
 
 function mentions(item, words) {
-  const texts = [item.id, item.prompt, item.expected, ...beside(item).flatMap((a) => [a.text, a.reason])];
+  const texts = [item.id, item.prompt, item.expected, ...beside(item).flatMap((a) => [a.text, a.reason, a.steps])];
   return texts.some((text) => text.toLowerCase().includes(words));
 }
 
@@ -52,6 +52,7 @@ function answerCard(answer) {
     "div",
     `answer ${state(answer)}`,
     element("h4", "", answer.model + repeat, element("span", "", state(answer) + outcome)),
+    answer.steps ? element("pre", "steps", answer.steps) : "",
     answer.text ? element("pre", "", answer.text) : element("p", "note", "No text."),
     answer.reason ? element("p", "reason", answer.reason) : "",
   );

@@ -1,0 +1,171 @@
+"""One trial of the user's own agent, whose every call to the model comes through us."""
+
+import asyncio
+import contextlib
+import reprlib
+import time
+from dataclasses import asdict, replace
+from typing import Any
+
+from callsite.core.chat import Outcome, Reply, Request, Step
+from callsite.core.model import Model
+from callsite.providers.base import CallFailed
+from callsite.providers.wire import MALFORMED
+from callsite.running import agent_turns
+from callsite.running.journey import Ask, Journey
+from callsite.running.threads import call_user_code
+from callsite.running.tool_calls import BackendDown
+from callsite.running.tool_loop import with_ids
+from callsite.study.agents import Agent
+from callsite.study.keys import digest
+from callsite.study.user_code import describe
+
+_MODELS_OWN = ("temperature", "thinking")
+
+
+class AgentTrial:
+    """It resumes by running the agent again, and answering from the stored steps while they fit."""
+
+    def __init__(self, agent: Agent, model: Model, journey: Journey, ask: Ask) -> None:
+        self._agent, self._model, self._journey, self._ask = agent, model, journey, ask
+        journey.rewind()
+        self._end: Reply | Exception | None = None
+        """What stopped the trial, whatever the agent goes on to say."""
+        self._overflow: Reply | None = None
+        self._asked = self._in_flight = 0
+        self._own_s, self._idle_since = 0.0, time.perf_counter()
+        self._changed = asyncio.Event()
+
+    async def run(self, first: Request) -> Reply:
+        async with self._agent.door(self._respond, self._refused) as base_url:
+            self._idle_since = time.perf_counter()
+            work = asyncio.ensure_future(call_user_code(self._agent, first, base_url))
+            work.add_done_callback(lambda _: self._changed.set())
+            try:
+                await self._watch(work)
+            finally:
+                if not work.cancel():
+                    work.exception()  # Marks it as seen.
+        if isinstance(self._end, Exception):
+            raise self._end
+        return self._end or self._overflow or self._answer(work)
+
+    async def _watch(self, work: "asyncio.Future[Any]") -> None:
+        """A call in flight is paid for, so it is always waited for."""
+        while self._in_flight or not (work.done() or self._end or self._check_time()):
+            self._changed.clear()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(None if self._in_flight else self._seconds_left):
+                    await self._changed.wait()
+        self._check_time()
+        if steps := self._journey.steps:
+            steps[-1] = replace(steps[-1], own_s=steps[-1].own_s + self._take_own_time())
+
+    @property
+    def _seconds_left(self) -> float:
+        idle = 0.0 if self._in_flight else time.perf_counter() - self._idle_since
+        return self._journey.site.max_seconds - self._journey.seconds - self._own_s - idle
+
+    def _check_time(self) -> bool:
+        if self._seconds_left <= 0:
+            silent = (
+                f"The agent made no call in {self._journey.site.max_seconds:g} s. Check what it waits for."
+            )
+            self._stop(self._journey.out_of_time() if self._asked else BackendDown(silent))
+        return self._end is not None
+
+    def _take_own_time(self) -> float:
+        now = time.perf_counter()
+        spent = self._own_s + (0.0 if self._in_flight else now - self._idle_since)
+        self._own_s, self._idle_since = 0.0, now
+        return spent
+
+    def _stop(self, end: Reply | Exception) -> None:
+        self._end = self._end or end
+        self._changed.set()
+
+    def _refused(self, failure: CallFailed) -> None:
+        ours = failure.outcome is Outcome.UNAVAILABLE
+        self._stop(BackendDown(str(failure), fatal=failure.fatal) if ours else failure)
+
+    async def _respond(self, request: Request) -> Reply:
+        try:
+            request = self._heard(request)
+        except MALFORMED as error:
+            self._stop(BackendDown(f"The agent's conversation cannot be read: {error!r}."))
+        except Exception as error:  # noqa: BLE001 - it is raised again when the trial ends
+            self._stop(error)
+        if not self._check_time() and self._asked >= self._journey.site.max_steps:
+            self._stop(self._journey.out_of_steps())
+        if self._end is None:
+            self._asked += 1
+            try:
+                return await self._step(request)
+            except CallFailed as failure:
+                if failure.outcome is Outcome.OVERFLOW:  # An agent may shorten its prompt, and go on.
+                    self._overflow = Reply(outcome=failure.outcome, error=str(failure))
+                    raise
+                self._stop(failure)
+            except Exception as error:  # noqa: BLE001 - as above
+                self._stop(error)
+        raise CallFailed("This trial has ended.", fatal=True)
+
+    def _heard(self, request: Request) -> Request:
+        """Notes the tool results in the request, and returns it as the model will get it."""
+        journey, messages = self._journey, list(request.messages)
+        for place, message in enumerate(messages):
+            if "thinking_blocks" in message:
+                messages[place] = {
+                    name: value for name, value in message.items() if name != "thinking_blocks"
+                }
+        for place, number in agent_turns.authors(request.messages, journey.steps):
+            step = agent_turns.with_results(journey.steps[number], messages[place], messages[place + 1 :])
+            if step != journey.steps[number]:
+                journey.record(step, number)
+            messages[place] = agent_turns.as_written(step, messages[place])
+        return replace(request, messages=messages, max_tokens=journey.site.max_tokens or request.max_tokens)
+
+    async def _step(self, request: Request) -> Reply:
+        journey, asked = self._journey, digest(asdict(request)).hex()
+        own_s = self._take_own_time()
+        self._in_flight += 1
+        self._changed.set()
+        try:
+            reply = journey.replay(asked) or await self._call(request)
+        except CallFailed:
+            self._own_s += own_s
+            raise
+        finally:
+            self._in_flight -= 1
+            self._idle_since = time.perf_counter()
+            self._changed.set()
+        calls = reply.tool_calls if reply.outcome is Outcome.ANSWERED else ()
+        results = [agent_turns.first_result(request, call) for call in calls]
+        journey.record(Step(reply=reply, results=results, asked=asked, own_s=own_s))
+        if reply.outcome is Outcome.OVERFLOW:
+            raise CallFailed(reply.error or "The prompt did not fit.", Outcome.OVERFLOW)
+        self._overflow = None
+        return reply
+
+    async def _call(self, request: Request) -> Reply:
+        given = request.settings
+        notes = [
+            f"{name} was set by the config, not by the agent"
+            for name in _MODELS_OWN
+            if name in given and given[name] != getattr(self._model, name)
+        ]
+        settings = {name: value for name, value in given.items() if name not in _MODELS_OWN}
+        reply = await self._ask(replace(request, settings=settings))
+        reply = with_ids(reply, [*self._journey.steps, *self._journey.spare])
+        return replace(reply, adjustments=[*reply.adjustments, *notes])
+
+    def _answer(self, work: "asyncio.Future[Any]") -> Reply:
+        if work.cancelled():
+            raise BackendDown("The agent was cancelled from within. Mend it.")
+        if error := work.exception():
+            raise BackendDown(f"The agent raised {describe(error)}. Mend it; the model is not blamed.")
+        if not self._journey.steps:
+            raise BackendDown("The agent made no call to base_url, so its answer is not this model's.")
+        if not isinstance(text := work.result(), str):
+            raise BackendDown(f"The agent returned {reprlib.repr(text)}. Return its answer as text.")
+        return Reply(text=text, outcome=self._journey.steps[-1].reply.outcome)
