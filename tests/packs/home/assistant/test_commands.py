@@ -99,6 +99,16 @@ async def test_the_harmless_half_of_a_command_does_not_wait(script, say, hub):
     assert hub.moved == ["light.hallway"]
 
 
+async def test_locking_again_waits_for_the_unlock_to_be_confirmed(script, say, hub):
+    script.command("unlock", UNLOCK)
+    script.command("lock the front door again", call("lock", "lock.front_door"))
+    await say("unlock the front door, wait 0.1 seconds, then lock the front door again")
+    await asyncio.sleep(0.15)
+    await say("yes")
+    await eventually(lambda: hub.moved == ["lock.front_door"] * 2)
+    assert hub.state("lock.front_door") == "locked"
+
+
 async def test_it_means_what_was_last_spoken_of(script, say, hub, models):
     script.command("turn on the desk lamp", call("turn_on", "light.desk_lamp"))
     script.on("turn it off", intent="ACTUATE")
@@ -120,7 +130,7 @@ async def test_for_a_while_is_undone(script, say, hub):
 async def test_a_delayed_unlock_is_confirmed_and_can_be_cancelled(script, say, hub):
     script.command("unlock", UNLOCK)
     assert "unlock Front Door in 2 minutes." in await say("in two minutes unlock the front door")
-    assert await say("list agents") != await say("in two minutes unlock the front door", "yes", "list agents")
+    assert "will unlock Front Door in 2 minutes" in await say("yes", "list agents")
     assert await say("cancel the timer") == "Cancelled agent 1, so I will not unlock Front Door."
     assert await say("list agents") == "No agents are running."
 

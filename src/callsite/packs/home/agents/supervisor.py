@@ -49,7 +49,7 @@ class Patience:
     calls_a_minute: int = 120
 
 
-class _Rate:
+class Rate:
     def __init__(self, most_a_minute: int) -> None:
         self._times: deque[float] = deque(maxlen=most_a_minute)
 
@@ -66,7 +66,7 @@ class _LimitedDevices:
 
     def __init__(self, devices: Devices, most_a_minute: int, exceeded: Callable[[], None]) -> None:
         self.state = devices.state
-        self._devices, self._rate, self._exceeded = devices, _Rate(most_a_minute), exceeded
+        self._devices, self._rate, self._exceeded = devices, Rate(most_a_minute), exceeded
 
     def call(self, action: Json) -> None:
         if self._rate.allows():
@@ -198,7 +198,7 @@ class _Link:
     def __init__(self, child: Child, handle: Callable[[Any], None], patience: Patience) -> None:
         self._child, self._handle, self._patience = child, handle, patience
         self._loop = asyncio.get_running_loop()
-        self._rate = _Rate(patience.messages_a_minute)
+        self._rate = Rate(patience.messages_a_minute)
         self._broken = asyncio.Event()
         self._cause = ""
         self._cpu: float | None = None

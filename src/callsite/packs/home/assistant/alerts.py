@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import re
-from collections.abc import Callable
 from datetime import datetime
 
 from callsite.core.text import shorten
@@ -24,19 +23,16 @@ class Alerts:
 
     def __init__(self, hub: Hub, bus: Bus, state: State) -> None:
         self._hub, self._bus, self._state = hub, bus, state
-        self._notifying: dict[int, asyncio.Task[None]] = {}
+        self._notifying: set[asyncio.Task[None]] = set()
 
-    def raise_(self, agent: int, text: str) -> None:
+    def add(self, agent: int, text: str) -> None:
         alert = Alert(time=datetime.now(self._hub.zone), agent=agent, text=shorten(text, 500))
         self._state.saved.alerts = [*self._state.saved.alerts[1 - _KEPT :], alert]
         self._state.save_soon()
         _log.warning("Agent %d: %s", agent, alert.text)
         self._bus.publish(ALERTS_TOPIC, {"time": alert.time.isoformat(), "agent": agent, "text": alert.text})
-        task = self._notifying[id(alert)] = asyncio.create_task(self._notify(alert))
-        task.add_done_callback(self._forget(id(alert)))
-
-    def _forget(self, key: int) -> Callable[[object], object]:
-        return lambda _: self._notifying.pop(key, None)
+        self._notifying.add(task := asyncio.create_task(self._notify(alert)))
+        task.add_done_callback(self._notifying.discard)
 
     async def _notify(self, alert: Alert) -> None:
         # A notification is Markdown, in which an agent's text could load an image from anywhere.

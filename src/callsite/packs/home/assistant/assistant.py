@@ -135,17 +135,18 @@ class Assistant:
             limits = f"up to {MOST_PARTS} requests, in up to {LONGEST_MESSAGE:,} characters"
             return [*responses, f"I take {limits}. Nothing was changed." if message else NOT_UNDERSTOOD]
         for part in parts:
-            responses += await _told(self._answer(part, talking.subjects))
+            waiting = {e for each in responses if isinstance(each, Proposal) for e in each.entity_ids}
+            responses += await _told(self._answer(part, talking.subjects, waiting))
         return responses
 
-    async def _answer(self, part: Part, subjects: list[str]) -> list[Response]:
+    async def _answer(self, part: Part, subjects: list[str], waiting: set[str]) -> list[Response]:
         if (own := await self._own(part.text)) is not None:
             return [own]
         if not self.hub.connected:
             raise CannotError("I have lost Home Assistant and am reconnecting, so nothing was changed.")
         intent = await self._label("intent", part.command)
         if intent == "actuate" and not (part.kind == "automation" and switching(part.text)):
-            return await self._commands.respond(part, subjects)
+            return await self._commands.respond(part, subjects, waiting)
         if intent == "pipeline":
             return [
                 await (self._automations.create if part.kind == "automation" else self.agents.propose)(

@@ -1,7 +1,7 @@
 """Controlling devices, now or after a wait."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from callsite.core.chat import Json
 from callsite.core.text import shorten
@@ -9,7 +9,7 @@ from callsite.packs.home.actuator.language.clauses import Mood
 from callsite.packs.home.actuator.resolver import Finding, resolver_of
 from callsite.packs.home.assistant.acting import account, carry_out
 from callsite.packs.home.assistant.models import Models
-from callsite.packs.home.assistant.policy import ForbiddenError, checked, needing_consent
+from callsite.packs.home.assistant.policy import RUNS_CODE, ForbiddenError, checked, needing_consent
 from callsite.packs.home.assistant.questions import answer_state
 from callsite.packs.home.assistant.replies import CannotError, Proposal, Response
 from callsite.packs.home.assistant.splitting import Part
@@ -54,8 +54,12 @@ class Commands:
     def __init__(self, hub: Hub, models: Models, timers: Timers) -> None:
         self._hub, self._models, self._timers = hub, models, timers
 
-    async def respond(self, part: Part, subjects: list[str]) -> list[Response]:
-        """`subjects` holds the entities that were last spoken of, and is brought up to date."""
+    async def respond(self, part: Part, subjects: list[str], waiting: Set[str]) -> list[Response]:
+        """`subjects` holds the entities that were last spoken of, and is brought up to date.
+
+        Calls on the entities that are `waiting` for a yes wait too. Otherwise "unlock it, and lock it in ten
+        seconds" could lock first.
+        """
         if part.delay + (part.length or 0) > LONGEST_DELAY:
             raise CannotError(f"I can wait for {duration(LONGEST_DELAY)} at most, so nothing was set.")
         text = with_subject(self._hub, part.command, subjects)
@@ -74,9 +78,9 @@ class Commands:
                 " ".join([*(notes or ["I found no device to control in that."]), "Nothing was changed."])
             )
         later = bool(part.delay or part.length)
-        guarded = [
-            a for a in actions if needing_consent(self._hub, [a, *self._undoing(part, [a])], later=later)
-        ]
+        risky = needing_consent(self._hub, [*actions, *self._undoing(part, actions)], later=later)
+        held = {*waiting, *(action["entity_id"] for action in risky)}
+        guarded = [action for action in actions if action["entity_id"] in held]
         free = [action for action in actions if action not in guarded]
         responses: list[Response] = [await self._run(part, free, [])] if free else []
         responses += [self._proposal(part, guarded)] if guarded else []
@@ -108,6 +112,8 @@ class Commands:
             meant = [profile.entity.entity_id for profile in finding.profiles]
             if not meant:
                 notes.append(f'I can\'t find "{_phrase(finding)}" in this home.')
+            elif all(entity_id.startswith(RUNS_CODE) for entity_id in meant):
+                notes.append(f"I won't use {name_of(self._hub, meant[0])}: it could run anything.")
             elif acted.isdisjoint(meant):
                 names = joined([name_of(self._hub, entity_id) for entity_id in meant[:5]], "or")
                 notes.append(f"I did not work out what to do with {names}.")
@@ -140,7 +146,8 @@ class Commands:
             if part.length
             else ""
         )
-        return Proposal(f"{text}.", lambda: self._run(part, actions, [*actions, *undoing]))
+        entity_ids = frozenset(action["entity_id"] for action in actions)
+        return Proposal(f"{text}.", lambda: self._run(part, actions, [*actions, *undoing]), entity_ids)
 
     async def _run(self, part: Part, actions: list[Json], confirmed: list[Json]) -> str:
         said = []

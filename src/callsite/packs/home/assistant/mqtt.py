@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 from callsite.core.errors import CallsiteError
 from callsite.packs.home.agents.bus import topic_matches
 from callsite.packs.home.agents.world import Cancel
+from callsite.packs.home.assistant.topics import covers
 from callsite.packs.home.hass.client import RETRY_SECONDS
 from callsite.scoring.extract import parse_json
 
@@ -74,10 +75,11 @@ class MqttBus:
         )
         self._work.set()
 
-    def subscribe(self, pattern: str, callback: Callable[[Any], object]) -> Cancel:
+    def subscribe(self, pattern: str, callback: Callable[[Any], object], *, retained: bool = True) -> Cancel:
         key = object()
         self._subscribers[key] = pattern, callback
-        self._fresh.add(key)
+        if retained:
+            self._fresh.add(key)
         self._work.set()
 
         def cancel() -> None:
@@ -123,11 +125,14 @@ class MqttBus:
         subscribed: set[str] = set()
         while True:
             self._work.clear()
-            wanted = {pattern for pattern, _ in self._subscribers.values()}
+            # A broker may send a message once for each filter that it fits.
+            patterns = {pattern for pattern, _ in self._subscribers.values()}
+            wanted = {p for p in patterns if not any(p != other and covers(other, p) for other in patterns)}
             # Subscribing again makes the broker send what it has retained again.
             fresh, self._fresh = self._fresh, set()
             self._served = (self._served & self._subscribers.keys()) | fresh
-            for pattern in (wanted - subscribed) | {self._subscribers[key][0] for key in fresh}:
+            again = {p for p in wanted for key in fresh if covers(p, self._subscribers[key][0])}
+            for pattern in (wanted - subscribed) | again:
                 await client.subscribe(pattern, qos=1)
             for pattern in subscribed - wanted:
                 await client.unsubscribe(pattern)
@@ -164,6 +169,16 @@ class MqttBus:
                     continue
                 heard.setdefault(key, set()).add(topic)
                 loop.call_soon(callback, _payload(raw))
+
+
+class NewMessages:
+    """A broker's bus without its retained messages, which would set a pipeline off at every start."""
+
+    def __init__(self, bus: MqttBus) -> None:
+        self.publish, self._bus = bus.publish, bus
+
+    def subscribe(self, pattern: str, callback: Callable[[Any], object]) -> Cancel:
+        return self._bus.subscribe(pattern, callback, retained=False)
 
 
 def _payload(raw: bytes) -> Any:

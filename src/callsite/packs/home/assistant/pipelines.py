@@ -12,10 +12,11 @@ from callsite.core.chat import Json
 from callsite.core.errors import CallsiteError
 from callsite.core.text import count, shorten
 from callsite.packs.home.agents.plan import PlanError, read_plan
-from callsite.packs.home.agents.supervisor import RealClock, Supervisor
+from callsite.packs.home.agents.supervisor import Rate, RealClock, Supervisor
 from callsite.packs.home.agents.world import Bus, Report, World
 from callsite.packs.home.assistant.alerts import Alerts
 from callsite.packs.home.assistant.models import ModelError, Models
+from callsite.packs.home.assistant.mqtt import MqttBus, NewMessages
 from callsite.packs.home.assistant.policy import ForbiddenError, cleared
 from callsite.packs.home.assistant.state import Pipeline, State
 from callsite.packs.home.assistant.topics import PipelineBus, StateChanges
@@ -24,6 +25,7 @@ from callsite.packs.home.hass.hub import Hub, HubError
 from callsite.sandbox.child import SandboxError, why_no_sandbox
 
 LLM_CALLS_A_MINUTE = 20
+ALERTS_A_MINUTE = 30
 _LONGEST_PROMPT = 20_000
 _REPEAT_SECONDS = 600.0
 
@@ -73,8 +75,10 @@ class Pipelines:
 
     async def remove(self, number: int) -> None:
         if self._state.saved.pipelines.pop(number, None):
-            await self._running.pop(number).stop()
-            self._state.save()
+            try:
+                self._state.save()
+            finally:
+                await self._running.pop(number).stop()
 
     def status(self, number: int) -> str:
         running = self._running[number]
@@ -102,12 +106,15 @@ class _Running:
         self.recent: deque[str] = deque(maxlen=10)
         self.faults, self.last_fault = 0, ""
         self._told_at: float | None = None
-        self._asked: deque[float] = deque(maxlen=LLM_CALLS_A_MINUTE)
+        self._asking, self._alerting = Rate(LLM_CALLS_A_MINUTE), Rate(ALERTS_A_MINUTE)
         self._tasks: set[asyncio.Task[None]] = set()
         self._turns: dict[str, asyncio.Lock] = {}
 
     async def start(self) -> None:
-        bus = PipelineBus(self._around.bus, self._states, self._pipeline.topics, self._clock)
+        shared = self._around.bus
+        if self._pipeline.confirmed and isinstance(shared, MqttBus):
+            shared = NewMessages(shared)  # An old message must never open a door.
+        bus = PipelineBus(shared, self._states, self._pipeline.topics, self._clock)
         store = self._pipeline.stored
         world = World(clock=self._clock, bus=bus, devices=self, report=self._report, llm=self, store=store)
         fresh_windows = self._around.models.table.options.fresh_windows
@@ -145,12 +152,10 @@ class _Running:
 
     async def _chat(self, prompt: str, system: str, respond: Callable[[str | Exception], object]) -> None:
         try:
-            now = time.monotonic()
-            if len(self._asked) == self._asked.maxlen and now - self._asked[0] < 60:
+            if not self._asking.allows():
                 raise ModelError(f"A pipeline may make {LLM_CALLS_A_MINUTE} calls a minute.")
             if len(prompt) + len(system) > _LONGEST_PROMPT:
                 raise ModelError(f"A prompt may have {_LONGEST_PROMPT:,} characters.")
-            self._asked.append(now)
             if not (text := await self._around.models.write("agent", prompt, system)).strip():
                 raise ModelError("The model's answer was empty.")
         except ModelError as error:
@@ -166,8 +171,10 @@ class _Running:
         task.add_done_callback(self._tasks.discard)
 
     def _report(self, report: Report) -> None:
-        if report.kind == "alert":
-            self._around.alerts.raise_(self._number, report.content)
+        if report.kind == "alert" and not self._alerting.allows():
+            self.fault(f"raised over {ALERTS_A_MINUTE} alerts in a minute, and the rest are dropped")
+        elif report.kind == "alert":
+            self._around.alerts.add(self._number, report.content)
         elif report.kind == "crash":
             self.fault(f"{report.agent or 'its code'} {report.content}")
         elif report.kind == "persist":
@@ -185,4 +192,4 @@ class _Running:
         now = time.monotonic()
         if self._told_at is None or now - self._told_at > _REPEAT_SECONDS:
             self._told_at = now
-            self._around.alerts.raise_(self._number, text)
+            self._around.alerts.add(self._number, text)

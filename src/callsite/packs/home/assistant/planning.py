@@ -136,7 +136,9 @@ async def _fault(around: Surroundings, spec: Dynamic) -> str | None:
         trace = await asyncio.to_thread(simulate, [spec], quiet)
     except SandboxError as error:
         raise ForbiddenError(str(error)) from None
-    return str(trace.failure.report.content) if trace.failure else None
+    if trace.failure is None or any(event.report.kind == "ask" for event in trace.events):
+        return None  # The simulation's model answers "OK" to anything, which sound code may choke on.
+    return str(trace.failure.report.content)
 
 
 def _commission(hub: Hub, request: str, plan: Plan, spec: Dynamic) -> str:

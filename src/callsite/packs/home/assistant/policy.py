@@ -14,6 +14,7 @@ from callsite.packs.home.equivalence import number
 from callsite.packs.home.hass.hub import Hub
 from callsite.packs.home.services import RARE_FIELDS, SERVICES
 
+RUNS_CODE = ("script.", "automation.", "button.", "input_button.")
 _GENERIC = ("turn_on", "turn_off", "toggle")
 _TARGETS = frozenset({"target", "area_id", "device_id", "floor_id", "label_id", "entity_id"})
 _TEMPLATE = re.compile(r"\{[{%#]")
@@ -59,7 +60,7 @@ def checked(hub: Hub, action: Mapping[str, Any]) -> Json:
     for name, value in data.items():
         if name not in fields or not _is_plain(value):
             raise ForbiddenError(f'I won\'t pass that "{shorten(name, 40)}" to {called}')
-    if any(member.startswith(("script.", "automation.", "button.")) for member in _members(hub, entity_id)):
+    if any(member.startswith(RUNS_CODE) for member in _members(hub, entity_id)):
         raise ForbiddenError(f"I won't use {name_of(hub, entity_id)}: it runs a script or an automation")
     return {"domain": domain, "service": service, "entity_id": entity_id, "service_data": data}
 
@@ -124,7 +125,7 @@ def _is_entrance(hub: Hub, entity_id: str) -> bool:
         if kind in (None, "shutter") and re.search(r"\b(door|gate|garage|loading|dock)", words):
             return not re.search(r"\b(blind|curtain|shade)", words)
         return kind not in (*_SHADING, "shutter") and (bool(kind) or not any(w in words for w in _SHADING))
-    if domain in ("switch", "input_boolean", "scene", "select", "input_select"):
+    if domain in ("switch", "input_boolean", "scene", "select", "input_select", "number", "input_number"):
         # A relay often works a gate or a door strike.
         garage = re.fullmatch(r"(garage ?|relay ?|switch ?|\d+ ?)+", words) and "garage" in words
         return bool(garage or (_ENTRANCE.search(words) and not _AT_AN_ENTRANCE.search(words)))

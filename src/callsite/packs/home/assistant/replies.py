@@ -11,6 +11,8 @@ class Proposal:
 
     text: str
     run: Callable[[], Awaitable[str]]
+    entity_ids: frozenset[str] = frozenset()
+    """What a command would work."""
 
 
 Response: TypeAlias = str | Proposal

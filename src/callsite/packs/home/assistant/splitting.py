@@ -21,7 +21,8 @@ _ASKS = (
     r"(?:tell me|let me know|check) (?:what|which|who|where|why|how|whether|about|the|a)|recommend|explain)\b"
 )
 _TRIGGER = (
-    r"(?:when|whenever|if|once|as soon as|until|while|daily|hourly|nightly|tomorrow|tonight|"
+    r"(?:(?:when|whenever|if|as soon as)(?! you| possible)|once|until|while|"
+    r"daily|hourly|nightly|tomorrow|tonight|"
     rf"(?:every|each) (?:other )?(?:{SPAN}|time|second|minute|hour|\w*day|"
     r"morning|evening|night|week\w*|month)|"
     rf"(?:after|before) (?:the|it|I|we|my|some\w+)|{SPAN} (?:without|with no|of)|"
@@ -56,6 +57,8 @@ class _Piece:
     start: int
     end: int
     link: Literal["stop", "word", "comma"]
+    then: bool
+    """It comes after what the piece before asks for."""
     plain: str
     """With whatever is quoted blanked out."""
 
@@ -90,11 +93,13 @@ def _pieces(plain: str) -> list[_Piece]:
     pieces: list[_Piece] = []
     start = 0
     link: Literal["stop", "word", "comma"] = "stop"
+    then = False
     for match in _BOUNDARY.finditer(plain):
         end = match.start() + (plain[match.start()] == "?")
-        pieces.append(_Piece(start, end, link, plain[start:end]))
+        pieces.append(_Piece(start, end, link, then, plain[start:end]))
+        then = "then" in match[0].lower()
         start, link = match.end(), "stop" if match["stop"] else "word" if match["word"] else "comma"
-    pieces.append(_Piece(start, len(plain), link, plain[start:]))
+    pieces.append(_Piece(start, len(plain), link, then, plain[start:]))
     return [piece for piece in pieces if piece.plain.strip()]
 
 
@@ -133,9 +138,7 @@ def _governs(before: _Piece, rule: _Piece, following: list[_Piece]) -> bool:
         return True
     if rule.link == "stop" or before.has(r"(?<!from )now\b"):
         return False
-    acts = rule.has(_VERB + r" (?:on|off|the|it|up|down|all|my)\b") or any(
-        p.link != "stop" for p in following
-    )
+    acts = rule.has(rf"(?<!is )(?<!are ){_VERB} \w") or any(p.link != "stop" for p in following)
     return not (rule.link == "word" and rule.opens_with(_TRIGGER) and (acts or rule.has(r"me\b")))
 
 
@@ -147,6 +150,6 @@ def _timed(text: str, groups: list[_Piece]) -> list[Part]:
         if group.kind != "command" or not timing.rest:
             parts.append(Part(said, group.kind, said))
             continue
-        since = parts[-1].delay if parts and timing.follows else 0.0
+        since = parts[-1].delay + (parts[-1].length or 0) if parts and (timing.follows or group.then) else 0.0
         parts.append(Part(said, "command", timing.rest, since + (timing.delay or 0), timing.length))
     return parts

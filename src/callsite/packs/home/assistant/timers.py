@@ -68,15 +68,13 @@ class Timers:
         self._state.save_now()
         if late > GRACE_SECONDS:
             missed = f"I did not {describe_actions(hub, timer.actions)}"
-            self._alerts.raise_(
-                number, f"{missed}: I could not at the time, and it is {duration(late)} late."
-            )
+            self._alerts.add(number, f"{missed}: I could not at the time, and it is {duration(late)} late.")
             return
         results = await carry_out(hub, timer.actions, timer.confirmed)
         if all(result.kind in ("done", "already") for result in results):
             _log.info("Agent %d: %s", number, account(results))
         else:
-            self._alerts.raise_(number, account(results))
+            self._alerts.add(number, account(results))
 
 
 def _lateness(timer: Timer) -> float:

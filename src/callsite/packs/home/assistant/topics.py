@@ -29,7 +29,8 @@ def named_topics(request: str, plan_text: str) -> list[str]:
         except ValueError:
             continue
         used = re.search(rf"[\"']{re.escape(topic.partition('/')[0])}[/\\\"']", plan_text)
-        if used and not topic.startswith((STATE_CHANGES, "+")):
+        # Anyone on the broker could forge a change of state.
+        if used and not topic.startswith((STATE_CHANGES, "+")) and not topic_matches(topic, STATE_CHANGES):
             found.append(topic)
     return list(dict.fromkeys(found))
 
@@ -79,17 +80,16 @@ class PipelineBus:
         (self._shared if outward else self._own).publish(topic, payload)
 
     def subscribe(self, pattern: str, callback: Callable[[Any], object]) -> Cancel:
-        if any(_covers(named, pattern) for named in self._named):
+        if any(covers(named, pattern) for named in self._named):
             outside = [pattern]
         else:
-            outside = [named for named in self._named if _covers(pattern, named)]
+            outside = [named for named in self._named if covers(pattern, named)]
         cancels = [self._own.subscribe(pattern, callback), self._states.subscribe(pattern, callback)]
         cancels += [self._shared.subscribe(each, callback) for each in outside]
         return lambda: [cancel() for cancel in cancels]
 
 
-def _covers(wide: str, narrow: str) -> bool:
+def covers(wide: str, narrow: str) -> bool:
     """Whether every topic that fits one filter fits the other."""
-    if narrow.endswith("#"):
-        return wide.endswith("#") and wide.count("/") <= narrow.count("/") and topic_matches(wide, narrow)
-    return topic_matches(wide, narrow)
+    reaches = wide.endswith("#") and wide.count("/") <= narrow.count("/")
+    return topic_matches(wide, narrow) and (reaches or not narrow.endswith("#"))

@@ -128,7 +128,10 @@ class HomeAssistant:
         for event in _REGISTRY_EVENTS:
             await link.listen(event, lambda _: self._stale.set())
         with link.explained():
-            self.zone = ZoneInfo((await link.ask("get_config"))["time_zone"])
+            # While it starts, most entities are missing or unavailable.
+            while (config := await link.ask("get_config")).get("state") in ("NOT_RUNNING", "STARTING"):
+                await asyncio.sleep(1)
+            self.zone = ZoneInfo(config["time_zone"])
         self._registry = await fetch_registry(link)
         # Events that came while the registries were read are no older than the states.
         states = {state["entity_id"]: state for state in self._registry.states} | self._early
