@@ -204,7 +204,7 @@ class Call:
             "X-Callsite-Adjusted": attempt and "; ".join(dict.fromkeys(attempt.out.notes))[:1000],
             **(attempt.request_id if attempt else {}),
         }
-        return {name: quote(text, _HEADER_SAFE, errors="replace") for name, text in headers.items() if text}
+        return {name: _encoded(text) for name, text in headers.items() if text}
 
     def _settle(self, status: int, error: Exception | None, *, superseded: bool = False) -> None:
         """Books the attempt just made: with the metrics, the traffic and the budget."""
@@ -240,6 +240,11 @@ class Call:
                 estimate(target.upstream, len(self._incoming.raw), attempt.output_guess) if unknown else 0.0
             )
             gateway.budget.release(held, guess)
+
+
+def _encoded(text: str) -> str:
+    plain = text.isascii() and text.isprintable() and "%" not in text and "\\" not in text
+    return text if plain else quote(text, _HEADER_SAFE, errors="replace")
 
 
 class _WrongFormat(CallFailed):

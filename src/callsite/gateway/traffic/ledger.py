@@ -23,8 +23,8 @@ from callsite.store.traffic import ShadowRow, SiteRow, Tallies, Tally
 
 log = logging.getLogger(__name__)
 
-_REST_PER_LESSON = 50
-"""Regrouping waits this many times as long as it took, so it takes at most 2% of a core."""
+_REST_PER_LESSON = 100
+"""Regrouping waits this many times as long as it took, so it takes at most 1% of a core."""
 _FOLLOWED_RECORDS = 200
 _EAGER_PAIRS = 20
 _PAIR_EVERY_S = 10.0

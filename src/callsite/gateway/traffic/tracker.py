@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from callsite.config.schema import Config
@@ -13,8 +14,9 @@ from callsite.gateway.traffic.ledger import Entry, Ledger
 from callsite.gateway.traffic.shadow import Call, Shadows
 from callsite.store.traffic import SHADOW, ShadowRow, Tally
 
-FLUSH_S = 0.2
-_FLUSH_BYTES = 2_000_000
+FLUSH_S = 0.4
+_LARGE_BYTES = 10_000
+_FLUSH_BYTES = 1_000_000
 _MOST_BYTES = 12_000_000
 _MOST_ENTRIES = 10_000
 _UNREADABLE = "malformed"
@@ -81,6 +83,9 @@ class Tracker:
         shadow: ShadowRow | None = None,
     ) -> None:
         self._spent = self.spent_today() + tally.cost
+        size = len(exchange.incoming.raw) if exchange else 0
+        if exchange and size > _LARGE_BYTES:  # Only the parsed body is read, and the bytes would double it.
+            exchange = replace(exchange, incoming=replace(exchange.incoming, raw=b""))
         with self._lock:
             if self._queued_bytes > _MOST_BYTES or len(self._queue) >= _MOST_ENTRIES:
                 exchange = None
@@ -89,7 +94,7 @@ class Tracker:
                 )
             if len(self._queue) < _MOST_ENTRIES:
                 self._queue.append(Entry(site, self._day, model, tally, exchange, shadow))
-                self._queued_bytes += len(exchange.incoming.raw) if exchange else 0
+                self._queued_bytes += size if exchange else 0
         if self._queued_bytes > _FLUSH_BYTES:
             self._wake.set()
 
