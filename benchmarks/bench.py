@@ -20,7 +20,12 @@ TARGETS = {
     "scale": scale,
     "registry": calls.registry,
 }
-SCRIPTS = [name for name in ("gateway", "actuator", "race", "planning") if (HERE / f"{name}.py").exists()]
+SCRIPTS = {
+    "gateway": ["--rounds", "3"],
+    "actuator": ["--split", "test"],
+    "race": ["--orders", "5"],
+    "planning": [],
+}
 
 
 def main():
@@ -32,17 +37,29 @@ def main():
     if unknown := [name for name in options.parts if name not in known]:
         parser.error(f"{unknown[0]} is not a part. Choose from: {', '.join(known)}.")
     parts = options.parts or known
-    if targets := [TARGETS[name] for name in parts if name in TARGETS]:
+    failed = []
+    if any(name in TARGETS for name in parts):
         print(HEADER, flush=True)
-        for target in targets:
-            for row in target(not options.no_peers):
-                print(row, flush=True)
+    for name in sorted(parts, key=known.index):
+        try:
+            run(name, not options.no_peers)
+        except (SystemExit, subprocess.CalledProcessError) as error:
+            print(f"{name}: {error}", file=sys.stderr)
+            failed.append(name)
+    if failed:
+        raise SystemExit(f"Could not be measured: {', '.join(failed)}.")
+
+
+def run(name, with_peers):
+    if name in TARGETS:
+        for row in TARGETS[name](with_peers):
+            print(row, flush=True)
+        return
+    print(f"\n## {name}\n", flush=True)
     path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(HERE.parent)]))
-    for name in (name for name in parts if name in SCRIPTS):
-        print(f"\n## {name}\n", flush=True)
-        flags = ["--litellm"] if name == "gateway" and not options.no_peers else []
-        command = [sys.executable, HERE / f"{name}.py", *flags]
-        subprocess.run(command, cwd=HERE.parent, env=os.environ | {"PYTHONPATH": path}, check=True)
+    flags = ["--litellm"] if name == "gateway" and with_peers else []
+    command = [sys.executable, HERE / f"{name}.py", *SCRIPTS[name], *flags]
+    subprocess.run(command, cwd=HERE.parent, env=os.environ | {"PYTHONPATH": path}, check=True)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,9 @@ from harness import Row, scratch, timed
 
 MODEL = "embedded:HuggingFaceTB/SmolLM2-135M-Instruct"
 SITES = ("intent", "ha_action", "actuator")
-CASES = 6
+CASES = 10
+HOME = "office"  # A user has one home.
+MOST_TOKENS = 100  # As in the demo: enough for any right answer.
 
 
 def load(folder):
@@ -20,12 +22,12 @@ def load(folder):
 
     (folder / "callsite.toml").write_text(f'[models.small]\nmodel = "{MODEL}"\n[packs.home]\n')
     study = Project.load(folder).study
-    sites = [study.sites[name].site for name in SITES]
-    sampled = [
-        replace(site, variants={}, cases=[site.cases[index] for index in sample_order(site.cases)[:CASES]])
-        for site in sites
-    ]
-    return sampled, study.models["small"].model
+    sites = []
+    for site in (study.sites[name].site for name in SITES):
+        cases = [site.cases[index] for index in sample_order(site.cases)]
+        cases = [case for case in cases if case.vars.get("home", HOME) == HOME][:CASES]
+        sites.append(replace(site, variants={}, cases=cases, max_tokens=min(site.max_tokens, MOST_TOKENS)))
+    return sites, study.models["small"].model
 
 
 async def call_each(model, requests):
