@@ -93,6 +93,7 @@ server.run()
 """
 
 
+@pytest.mark.real
 def test_a_server_that_dies_is_started_again_and_gets_only_what_it_is_given(
     tmp_path, serve, monkeypatch, quick_retries
 ):

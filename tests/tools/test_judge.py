@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from callsite import CallsiteError, Case, Reply
+from callsite import CallsiteError, Case, Model, Reply
 from callsite.running.run import estimate_run
 from callsite.running.schedule import RunOptions
 from callsite.scoring.judge import read_verdict
@@ -140,3 +140,13 @@ def test_a_judge_that_competes_under_another_name_is_warned_of(tmp_path, serve, 
 def test_a_missing_judge_is_an_error_before_any_call(judged, name, words):
     with pytest.raises(CallsiteError, match=words):
         judged(judge=name)
+
+
+@pytest.mark.real
+def test_even_the_smallest_real_judge_gives_a_verdict_that_can_be_read(tmp_path, serve):
+    referee = Model(name="ref", model="embedded:HuggingFaceTB/SmolLM2-135M-Instruct", judge_only=True)
+    made = site(CASES[:1], scorer="judge", judge="ref")
+    study = project(tmp_path, model(serve(lambda call: chat("Leeds"))), referee, sites=[made])
+    assert study.run().calls == 2
+    cell = cells(study)["intent", "m"]
+    assert (cell["cases"], set(cell["parts"])) == (1, {"completeness", "correctness"})
