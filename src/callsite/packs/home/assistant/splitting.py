@@ -104,6 +104,8 @@ def _pieces(plain: str) -> list[_Piece]:
 
 
 def _continues(before: _Piece, piece: _Piece, following: list[_Piece]) -> bool:
+    if piece.kind == "question" and _is_background(before, piece):
+        return True
     if before.kind == "question" or (piece.kind == "question" and not before.has(rf"^{_TRIGGER}[^,]*$")):
         return (
             piece.link == "comma"
@@ -124,12 +126,19 @@ def _continues(before: _Piece, piece: _Piece, following: list[_Piece]) -> bool:
     return earlier.delay is None or (earlier.leading and piece.link != "stop" and not piece.has(r"now\b"))
 
 
+def _is_background(before: _Piece, question: _Piece) -> bool:
+    """As in "My sensor died. What should I buy?", or in "…, which is normal"."""
+    remark = before.opens_with(r"(?:I|we|my|our)\b") and not before.has(rf"(?:{_VERB}|(?:on|off)\b)")
+    relative = question.link == "comma" and question.opens_with(r"(?:which|who|where) (?:is|was|means)\b")
+    return relative or (remark and before.kind == "command")
+
+
 def _belongs_to_rule(rule: _Piece, piece: _Piece) -> bool:
-    if piece.has(r"(?<!from )now\b") and piece.kind == "command":
+    """In doubt it does. Cut off, the "Switch it on then" after a trigger would be carried out at once."""
+    if piece.has(r"(?<!from )now\b") and piece.kind == "command" and piece.opens_with(_VERB):
         return False
-    if rule.kind == "automation" and rule.opens_with(r"(?:delete|remove|disable|enable|list|show|rename)\b"):
-        return False
-    return piece.link != "stop" or not piece.opens_with(_VERB) or piece.has(r"(?:it|them|alert|message)\b")
+    manages = r"(?:delete|remove|disable|enable|list|show|rename)\b"
+    return not (rule.kind == "automation" and rule.opens_with(manages))
 
 
 def _governs(before: _Piece, rule: _Piece, following: list[_Piece]) -> bool:
