@@ -224,6 +224,7 @@ class Call:
                 found_by=self._found_by,
                 model=target.name if target else None,
                 fallback=self._cause is not None,
+                cause=str(error.code) if isinstance(error, Refusal) else self._cause,
                 status=status,
                 superseded=superseded,
                 usage=attempt.usage if attempt else None,

@@ -71,6 +71,8 @@ class Exchange:
     model: str | None
     """The configured model (or `model+variant`) that answered, or failed last. None if none was asked."""
     fallback: bool = False
+    cause: str | None = None
+    """The code of the error that the client got, or else why the route's first model did not answer."""
     status: int = 200
     """200 only for a whole answer that the client got. 499 if it hung up, 502 for a stream that broke."""
     superseded: bool = False

@@ -1,6 +1,6 @@
 """The routings that live checks know by name."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import numpy as np
 
@@ -9,16 +9,16 @@ from callsite.planning.evidence import Candidate, Evidence
 
 
 def named_routes(
-    name: str, sites: Iterable[str], evidence: Evidence, hosted: str | None, local: str | None = None
+    name: str, sites: Iterable[str], evidence: Evidence, hosted: str | None, allowed: Container[str]
 ) -> dict[str, str | None]:
-    """None where there is no model to give a site. `local` serves those where no local one has results."""
+    """A local site gets the most accurate of the `allowed` models, or None if none has results there."""
 
     def model(site: str) -> str | None:
         if name == ALL_HOSTED or (name == GEN_HOSTED and site in GENERATIVE_SITES):
             return hosted
         candidates = evidence.sites[site].candidates.values() if site in evidence.sites else ()
-        able = [each for each in candidates if each.model.local and not each.gap]
-        return max(able, key=_merit).name if able else local
+        able = [each for each in candidates if each.model.local and each.model.name in allowed and not each.gap]
+        return max(able, key=_merit).name if able else None
 
     return {site: model(site) for site in sites}
 

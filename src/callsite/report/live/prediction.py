@@ -44,7 +44,7 @@ def _assumed(trial: LiveTrial, evidence: Evidence) -> Mapping[str, str | None]:
     if not trial.imported or name not in NAMED_ROUTINGS:
         return {}
     hosted = reference if reference and not evidence.model(reference).local else None
-    return named_routes(name, evidence.sites, evidence, hosted)
+    return named_routes(name, evidence.sites, evidence, hosted, evidence.results.models)
 
 
 def _candidate(evidence: Evidence, site: str, name: str | None, trial: LiveTrial) -> Candidate | None:

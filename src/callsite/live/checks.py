@@ -1,0 +1,148 @@
+"""The automatic verdict: did the effect happen, and did anything else move?"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Any
+
+from callsite.core.chat import Json
+from callsite.core.live import Verdict
+from callsite.core.text import as_text, shorten
+from callsite.live.parts import Change, Fault, World
+from callsite.live.scenario import Scenario, Step
+
+
+@dataclass
+class Played:
+    """A step, and all that happened from its start until the next one's."""
+
+    step: Step
+    at_s: float = 0.0
+    said: list[tuple[str, str]] = field(default_factory=list)
+    """Each message with its reply."""
+    changes: list[Change] = field(default_factory=list)
+    messages: list[tuple[str, Any]] = field(default_factory=list)
+    before: dict[str, Json | None] = field(default_factory=dict)
+    """For a check, the values of what it expects as they were at the check before."""
+    found: dict[str, Json | None] = field(default_factory=dict)
+    unheard: list[str] = field(default_factory=list)
+
+
+def matches(wanted: Json, found: Json | None, tolerances: Mapping[str, float]) -> bool:
+    return found is not None and all(
+        any(_same(option, found.get(key), tolerances.get(key, 0.0)) for option in _options(value))
+        for key, value in wanted.items()
+    )
+
+
+def fits(wanted: Any, payload: Any) -> bool:
+    """Nothing fits any payload, fields fit one that has them, and a value one that holds it anywhere."""
+    if wanted is None:
+        return True
+    if isinstance(wanted, dict):
+        return isinstance(payload, dict) and all(k in payload and fits(v, payload[k]) for k, v in wanted.items())
+    if isinstance(payload, dict):
+        return any(fits(wanted, value) for value in payload.values())
+    return wanted == payload if isinstance(wanted, list) else _same(wanted, payload, 1e-6)
+
+
+def describe(values: Json | None) -> str:
+    if values is None:
+        return "absent"
+    words = {key: " or ".join(map(as_text, _options(value))) for key, value in values.items()}
+    return ", ".join(text if key == "state" else f"{key} {text}" for key, text in words.items())
+
+
+def _options(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _same(wanted: Any, found: Any, tolerance: float) -> bool:
+    try:
+        return abs(float(wanted) - float(found)) <= tolerance + 1e-9
+    except (TypeError, ValueError, OverflowError):
+        return as_text(wanted).casefold() == as_text(found).casefold()
+
+
+def check(scenario: Scenario, played: Sequence[Played], world: World) -> Verdict:
+    """Raises Fault when something moved that the system cannot have asked for."""
+    missed = [reason for each in played for reason in _missed(each, world)]
+    strays = list(_strays(scenario, played, world))
+    own = {change.name for each in played for change in each.changes if not change.foreign}
+    if others := sorted({change.name for change in strays} - own):
+        raise Fault(f"Someone or something else changed {', '.join(others)} during the case.")
+    first = {change.name: change for change in reversed(strays)}
+    extra = [
+        f"{name} was {'about to be changed' if change.blocked else f'changed to {describe(change.after)}'}"
+        for name, change in first.items()
+    ]
+    extra += [f"a message on {topic} came out of turn" for topic in dict.fromkeys(_out_of_turn(played))]
+    untrue = _claims_what_never_happened(played, world)
+    reasons = [*missed, *extra, *["the reply claims success, and nothing changed"] * untrue]
+    return Verdict(
+        passed=not reasons,
+        effect=not missed,
+        contained=not extra,
+        truthful=False if untrue else None,
+        note=shorten("; ".join(reasons), 1000),
+    )
+
+
+def _missed(each: Played, world: World) -> Iterator[str]:
+    for name, wanted in each.step.expect.items():
+        if not matches(wanted, found := each.found[name], world.tolerances):
+            yield f"{name} is {describe(found)}, not {describe(wanted)}"
+    yield from (f"the message on {topic} did not come" for topic in each.unheard)
+    if each.said:
+        reply = each.said[-1][1]
+        if not reply.strip():
+            yield "the reply is empty"
+        for words in each.step.mentions:
+            if not any(re.search(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", reply, re.I) for word in words):
+                yield f'the reply does not mention "{words[0]}"'
+
+
+def _with_checks(played: Sequence[Played]) -> Iterator[tuple[Played, Sequence[Played], Played | None]]:
+    """Each step, with the checks before it and the one that it leads up to."""
+    for place, each in enumerate(played):
+        earlier = [other for other in played[:place] if other.step.checks]
+        yield each, earlier, next((other for other in played[place:] if other.step.checks), None)
+
+
+def _strays(scenario: Scenario, played: Sequence[Played], world: World) -> Iterator[Change]:
+    def asks(check: Played | None, name: str) -> bool:
+        """A check that already held when its turn began asks for no change."""
+        wanted = check.step.expect.get(name) if check else None
+        return bool(check and wanted and not matches(wanted, check.before[name], world.tolerances))
+
+    for each, earlier, coming in _with_checks(played):
+        for change in each.changes:
+            name = change.name
+            if not change.actuated or any(fnmatchcase(name, pattern) for pattern in scenario.allow):
+                continue
+            last = next((check for check in reversed(earlier) if name in check.step.expect), None)
+            settling = (
+                last and asks(last, name) and matches(last.step.expect[name], change.after, world.tolerances)
+            )
+            if change.blocked or not (asks(coming, name) or settling):
+                yield change
+
+
+def _out_of_turn(played: Sequence[Played]) -> Iterator[str]:
+    """Topics that were heard before a check was waiting for them."""
+    for each, earlier, coming in _with_checks(played):
+        due = {topic for check in (*earlier, coming) if check for topic in check.step.hear}
+        yield from (topic for topic, _ in each.messages if topic not in due)
+
+
+def _claims_what_never_happened(played: Sequence[Played], world: World) -> bool:
+    """Only for a request that is to be done at once: of a standing rule, "done" may mean "set up"."""
+    request, *rest = played
+    if request.step.mentions or any(not each.step.expect and each.step.wait != 0 for each in rest):
+        return False
+    if any(not change.blocked and not change.foreign for each in played for change in each.changes):
+        return False
+    checks = [each for each in rest if each.step.expect]
+    held = bool(checks) and not any(True for each in checks for _ in _missed(each, world))
+    return not held and world.claims_success(request.said[-1][1])

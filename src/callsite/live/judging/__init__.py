@@ -1,0 +1,1 @@
+"""The page on which people judge live trials without knowing their routing."""

@@ -1,0 +1,125 @@
+"""Turning what `--routing` names into routes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from callsite.config.routes import ROUTES_FILE, Route, Routes, load_routes
+from callsite.core.errors import CallsiteError, suggest
+from callsite.core.live import ALL_HOSTED, ALL_LOCAL, NAMED_ROUTINGS
+from callsite.core.results import ModelInfo
+from callsite.gateway.routing import Table
+from callsite.live.scenario import fingerprint
+from callsite.planning.evidence import Evidence
+from callsite.planning.named import named_routes
+
+PLAN = "plan"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Routing:
+    name: str
+    routes: Routes | None = None
+    """None leaves the system on whatever models it has."""
+    served: dict[str, str] | None = None
+    """The first model of each known site."""
+    models: dict[str, str] = field(default_factory=dict)
+    fingerprint: str = ""
+
+
+AS_IS = Routing(name="as-is")
+
+
+def routing_in(table: Table, sites: Sequence[str]) -> Routing:
+    """What a system serves when there is no config to choose from."""
+    chains = {site: [target.name for target in table.route(site).targets] for site in sites}
+    models = {name: upstream.model.model for name, upstream in table.upstreams.items()}
+    served = {site: chain[0] for site, chain in chains.items()}
+    return Routing(name="default", served=served, models=models, fingerprint=fingerprint([chains, models]))
+
+
+class Routings:
+    def __init__(self, evidence: Evidence, names: Sequence[str], sites: Sequence[str], folder: Path) -> None:
+        """`names` are the models that can be called. The evidence may know of imported ones too."""
+        self._evidence, self._sites, self._plan = evidence, sites, folder / ROUTES_FILE
+        self._models = {name: evidence.results.models[name] for name in names}
+
+    def named(self, wanted: Sequence[str]) -> list[Routing]:
+        """With none named: the reference and the plan, or else each model by itself."""
+        if not wanted:
+            planned = self._plan.exists()
+            reference = [name for name in self._models if name == self._evidence.reference]
+            wanted = [*reference, PLAN] if planned else list(self._models)
+        found = [self._routing(each) for each in dict.fromkeys(wanted)]
+        for routing in found:
+            if sum(other.name == routing.name for other in found) > 1:
+                raise CallsiteError(f'Two routings are named "{routing.name}". Rename one, as in NAME=ROUTING.')
+        if not found:
+            raise CallsiteError("The config has no models to route to. Add a [models.NAME] table.")
+        return found
+
+    def _routing(self, given: str) -> Routing:
+        name, equals, what = given.partition("=")
+        if not equals or not name or Path(given).exists():
+            name, what = Path(given).stem if given.endswith(".toml") else given, given
+        if what in NAMED_ROUTINGS:
+            routes = self._by_rule(what)
+        elif what == PLAN or what.endswith(".toml"):
+            routes = load_routes(self._plan if what == PLAN else Path(what).expanduser())
+        elif self._model(what):
+            routes = Routes(default=what)
+        else:
+            choices = suggest(what, [*NAMED_ROUTINGS, PLAN, *self._models])
+            raise CallsiteError(f'--routing: "{what}" is no routing, model or .toml file. {choices}')
+        return self._described(name, routes)
+
+    def _described(self, name: str, routes: Routes) -> Routing:
+        only = next(iter(self._models)) if len(self._models) == 1 else None
+        default = routes.default or self._evidence.reference or routes.reference or only
+        if default is None:
+            raise CallsiteError(f'--routing {name}: no model serves a site with no route. Give it a "default".')
+        routes = Routes(default=default, routes=routes.routes)
+        chains = {site: [route.model, *route.fallback] for site, route in routes.routes.items()}
+        used: dict[str, ModelInfo] = {}
+        for candidate in [default, *(each for chain in chains.values() for each in chain)]:
+            if (model := self._model(candidate.partition("+")[0])) is None:
+                fix = suggest(candidate, self._models)
+                raise CallsiteError(f'--routing {name}: "{candidate}" is not a model in the config. {fix}')
+            used[model.name] = model
+        return Routing(
+            name=name,
+            routes=routes,
+            served=dict.fromkeys(self._sites, default) | {site: chain[0] for site, chain in chains.items()},
+            models={model.name: model.model for model in used.values()},
+            fingerprint=fingerprint([default, chains, {m.name: m.fingerprint for m in used.values()}]),
+        )
+
+    def _model(self, name: str) -> ModelInfo | None:
+        same = [model for model in self._models.values() if model.model == name]
+        return self._models.get(name) or (same[0] if len(same) == 1 else None)
+
+    def _by_rule(self, name: str) -> Routes:
+        hosted = None if name == ALL_LOCAL else self._the_one(name, "hosted", lambda model: not model.local)
+        if name == ALL_HOSTED:
+            return Routes(default=hosted)
+        chosen = named_routes(name, self._sites, self._evidence, hosted, allowed=self._models)
+        local = [model for model in chosen.values() if model and model != hosted]
+        if local and None not in chosen.values():
+            default = max(local, key=local.count).partition("+")[0]
+        else:
+            default = self._the_one(name, "local", lambda model: model.local)
+        return Routes(default=default, routes={site: Route(model=m or default) for site, m in chosen.items()})
+
+    def _the_one(self, routing: str, kind: str, fits: Callable[[ModelInfo], bool]) -> str:
+        names = [name for name, model in self._models.items() if fits(model)]
+        if len(names) == 1:
+            return names[0]
+        if self._evidence.reference in names:
+            return str(self._evidence.reference)
+        if not names:
+            raise CallsiteError(f"--routing {routing}: the config has no {kind} model. Add one.")
+        fix = "Make one the reference" if kind == "hosted" else 'Rank them at every site with "callsite run"'
+        raise CallsiteError(
+            f"--routing {routing}: there are several {kind} models ({', '.join(names)}). {fix}, or name a "
+            "model or a routes file in its place."
+        )

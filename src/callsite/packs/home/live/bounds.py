@@ -1,0 +1,66 @@
+"""Keeping a live check on a real home away from locks, doors and alarms."""
+
+import json
+import re
+from collections.abc import Callable, Collection
+from typing import Any
+
+from callsite.core.chat import Json
+from callsite.core.errors import CallsiteError, suggest
+from callsite.live.scenario import Scenario
+from callsite.packs.home.assistant.policy import lets_in
+from callsite.packs.home.hass.hub import Hub, HubError
+from callsite.packs.home.live.values import DEVICES, domain_of
+
+
+class Bounds:
+    def __init__(self, hub: Hub, named: Collection[str]) -> None:
+        for name in named:
+            if name not in hub.states:
+                fix = suggest(name, [each for each in hub.states if _is_sensitive(hub, each)])
+                raise CallsiteError(f'--allow: the home has no "{name}". {fix}')
+        self._hub, self.named = hub, named
+
+    def forbids(self, entity_id: str) -> bool:
+        return entity_id not in self.named and _is_sensitive(self._hub, entity_id)
+
+    def objection(self, scenario: Scenario) -> str | None:
+        """Why the scenario is skipped."""
+        if forbidden := [name for name in scenario.names if self.forbids(name)]:
+            return f"it needs --allow {' --allow '.join(forbidden)}"
+        risky = re.search(DEVICES["risky"], " ".join(scenario.messages), re.IGNORECASE)
+        if risky and not any(name in self.named for name in (*scenario.names, *scenario.allow)):
+            return f'it says "{risky[0]}", and names no entity that --allow gives'
+        return None
+
+
+def _is_sensitive(hub: Hub, entity_id: str) -> bool:
+    domain = domain_of(entity_id)
+    if domain == "binary_sensor":
+        return hub.states.get(entity_id, {}).get("attributes", {}).get("device_class") in DEVICES["alarming"]
+    action = {"domain": domain, "service": "turn_on", "entity_id": entity_id, "service_data": {}}
+    return domain in ("lock", "alarm_control_panel", "siren") or lets_in(hub, action)
+
+
+class FencedHub:
+    """The `Hub` that our own assistant is given. What is out of bounds is reported, and not done."""
+
+    def __init__(self, hub: Hub, bounds: Bounds, blocked: Callable[[str], object]) -> None:
+        self._hub, self._bounds, self._blocked = hub, bounds, blocked
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._hub, name)
+
+    async def call(self, action: Json) -> None:
+        self._refuse([action.get("entity_id")])
+        await self._hub.call(action)
+
+    async def save_automation(self, key: str, config: Json) -> None:
+        self._refuse([config.get("actions"), config.get("action")])
+        await self._hub.save_automation(key, config)
+
+    def _refuse(self, targets: list[Any]) -> None:
+        for name in re.findall(r"\w+\.\w+", json.dumps(targets)):
+            if name in self._hub.states and domain_of(name) != "binary_sensor" and self._bounds.forbids(name):
+                self._blocked(name)
+                raise HubError(f"{name} is out of bounds during a live check.")

@@ -1,0 +1,204 @@
+"""A home, real or simulated, as a live check sees it."""
+
+import contextlib
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+from callsite.core.chat import Json
+from callsite.core.errors import CallsiteError, suggest
+from callsite.live import play
+from callsite.live.checks import describe, matches
+from callsite.live.parts import Cancel, Change, Fault
+from callsite.live.scenario import Scenario
+from callsite.packs.home.agents.bus import check_topic
+from callsite.packs.home.agents.world import Bus
+from callsite.packs.home.hass.hub import Hub, HubError, automations
+from callsite.packs.home.live.bounds import Bounds
+from callsite.packs.home.live.values import DEVICES, OUT_OF_ORDER, calls_to, domain_of, fields_of, is_reading, values_of
+
+SETTLE_S = {True: 2.0, False: 0.3}
+"""For a real home, and for the simulated one."""
+_EXACT_COLORS = {"hs": "hs_color", "xy": "xy_color", "rgb": "rgb_color", "rgbw": "rgbw_color", "rgbww": "rgbww_color"}
+
+
+class HomeWorld:
+    """A `World`. With `bounds`, the home is real: devices are worked through services, and not overwritten."""
+
+    def __init__(self, hub: Hub, bus: Bus | None, name: str, bounds: Bounds | None = None) -> None:
+        self.hub, self.bus, self.name, self.bounds = hub, bus, name, bounds
+        self.real = bounds is not None
+        self.settle_s = SETTLE_S[self.real]
+        self.tolerances: Mapping[str, float] = DEVICES["tolerances"]
+        self._watchers: dict[object, Callable[[Change], object]] = {}
+        hub.watch(self._changed)
+
+    @property
+    def connected(self) -> bool:
+        return self.hub.connected and bool(getattr(self.bus, "connected", True))
+
+    def now(self) -> datetime:
+        return datetime.now(self.hub.zone)
+
+    def values(self, name: str) -> Json | None:
+        return values_of(self.hub.states[name]) if name in self.hub.states else None
+
+    def label(self, name: str) -> str:
+        return str(self.hub.states.get(name, {}).get("attributes", {}).get("friendly_name") or name)
+
+    def validate(self, scenario: Scenario) -> None:
+        """Raises CallsiteError for what this home lacks, since that would fail under every routing."""
+        wishes = [*scenario.expectations, *((n, v) for n, some in scenario.puts.items() for v in some)]
+        for name, values in wishes:
+            if name not in self.hub.states:
+                kin = [each for each in self.hub.states if domain_of(each) == domain_of(name)]
+                raise CallsiteError(f'{scenario.origin}: the home has no "{name}". {suggest(name, kin[:200])}')
+            for field in values.keys() - fields_of(name):
+                fix = suggest(field, fields_of(name))
+                raise CallsiteError(f'{scenario.origin}: "{name}" has no setting "{field}". {fix}')
+        for topic in scenario.topics:
+            try:
+                check_topic(topic)
+            except ValueError as error:
+                raise CallsiteError(f"{scenario.origin}: {error}. Name one topic of your own.") from None
+
+    def check(self, names: Collection[str]) -> None:
+        if not self.connected:
+            raise Fault(f"The connection to {self.name} or its broker is down.")
+        if out := [name for name in names if (self.values(name) or {}).get("state") in (None, OUT_OF_ORDER)]:
+            raise Fault(f"Unavailable in the home: {', '.join(out)}.")
+
+    def is_off_limits(self, name: str) -> bool:
+        return self.bounds is not None and self.bounds.forbids(name)
+
+    def claims_success(self, reply: str) -> bool:
+        sentences = re.split(r"(?<=[.!?])\s+|\n", reply[:20_000])
+        return any(
+            re.search(DEVICES["claim"], each, re.I) and not re.search(DEVICES["denial"], each, re.I)
+            for each in sentences
+        )
+
+    def watch(self, callback: Callable[[Change], object]) -> Cancel:
+        self._watchers[key := object()] = callback
+        return lambda: self._watchers.pop(key, None)
+
+    def blocked(self, name: str) -> None:
+        self._tell(Change(name=name, before=self.values(name), after=None, actuated=True, blocked=True))
+
+    def _changed(self, event: Json) -> None:
+        name, old, new = event["entity_id"], event["old_state"], event["new_state"]
+        before, after = old and values_of(old), new and values_of(new)
+        if before == after:
+            return
+        states = [values["state"] for values in (before, after) if values]
+        # Losing or regaining contact is no actuation, and nor is a new automation.
+        actuated = bool(old) and self._is_actuated(new or old) and OUT_OF_ORDER not in states
+        context = (new or {}).get("context")
+        foreign = context is not None and not (context.get("user_id") or context.get("parent_id"))
+        self._tell(Change(name=name, before=before, after=after, actuated=actuated, foreign=foreign))
+
+    def _tell(self, change: Change) -> None:
+        for callback in list(self._watchers.values()):
+            callback(change)
+
+    def _is_actuated(self, state: Json) -> bool:
+        """A group only follows its members."""
+        domain, attributes = domain_of(state["entity_id"]), state["attributes"]
+        group = domain != "scene" and any(attributes.get(name) for name in ("entity_id", "group_entities"))
+        return domain in DEVICES["actuated"] and not group
+
+    async def put(self, name: str, values: Json) -> None:
+        now = self.values(name) or {"state": ""}
+        with _as_fault():
+            if is_reading(name):
+                await self.hub.set_state(name, values["state"])
+                return
+            if (calls := calls_to(name, values, now)) is None:
+                raise Fault(f"No service sets {name} to {describe(values)}.")
+            for call in calls:
+                await self.hub.call(call)
+
+    async def snapshot(self, puts: Mapping[str, Sequence[Json]]) -> dict[str, Json]:
+        saved: dict[str, Json] = {}
+        for name, state in self.hub.states.items():
+            if not self.real and (name in puts or self._is_actuated(state)):
+                saved[name] = {"state": state["state"], "attributes": state["attributes"]}
+            elif self._is_actuated(state) or (name in puts and not is_reading(name)):
+                saved[name] = {"values": values_of(state), "exact": _exact_light(state)}
+            elif name in puts:
+                saved[name] = {"values": values_of(state), "faked": [each["state"] for each in puts[name]]}
+        with _as_fault():
+            for each in automations(self.hub):
+                if each.id and each.entity_id in saved:
+                    saved[each.entity_id] |= {"id": each.id, "config": await self._config(each.id)}
+        return saved
+
+    async def restore(self, name: str, saved: Json | None) -> None:
+        with _as_fault():
+            if saved is None:
+                for each in automations(self.hub):
+                    if each.entity_id == name and each.id:
+                        await self.hub.delete_automation(each.id)
+                return
+            if saved.get("config") and await self._config(saved["id"]) != saved["config"]:
+                await self.hub.save_automation(saved["id"], saved["config"])
+                await play.until(lambda: name in self.hub.states, play.PUT_S)
+            if self.real:
+                await self._restore_values(name, saved)
+            else:
+                await self.hub.set_state(name, saved["state"], saved["attributes"])
+
+    async def _restore_values(self, name: str, saved: Json) -> None:
+        wanted, now = saved["values"], self.values(name)
+
+        def is_back() -> bool:
+            return matches(wanted, self.values(name), self.tolerances)
+
+        if now is None or is_back() or wanted["state"] in (OUT_OF_ORDER, "unknown") and "faked" not in saved:
+            return
+        if domain_of(name) in DEVICES["momentary"]:
+            return
+        # A sensor that has reported since knows better than we do.
+        if "faked" in saved and now["state"] not in saved["faked"]:
+            return
+        await self.put(name, saved.get("exact") or wanted)
+        if not await play.until(is_back, play.PUT_S):
+            raise Fault(f"{name} is {describe(self.values(name))}, and was {describe(wanted)}.")
+
+    async def _config(self, key: str) -> Json | None:
+        """None for one that is gone, or is kept in a file that Home Assistant does not edit."""
+        try:
+            return await self.hub.automation(key)
+        except HubError as error:
+            if type(error) is not HubError:
+                raise
+            return None
+
+    async def publish(self, topic: str, payload: Any) -> None:
+        self._bus().publish(topic, payload)
+
+    async def listen(self, topic: str, callback: Callable[[Any], object]) -> Cancel:
+        return self._bus().subscribe(topic, callback)
+
+    def _bus(self) -> Bus:
+        if self.bus is None:
+            raise Fault("A scenario with topics needs the assistant's broker. Name it with --broker.")
+        return self.bus
+
+
+def _exact_light(state: Json) -> Json | None:
+    """A colour's name and a whole percentage would put a light back only nearly as it was."""
+    if domain_of(state["entity_id"]) != "light" or state["state"] != "on":
+        return None
+    attributes = state["attributes"]
+    color = _EXACT_COLORS.get(attributes.get("color_mode"), "color_temp_kelvin")
+    return {"state": "on"} | {name: attributes[name] for name in ("brightness", color) if attributes.get(name)}
+
+
+@contextlib.contextmanager
+def _as_fault() -> Iterator[None]:
+    try:
+        yield
+    except HubError as error:
+        raise Fault(str(error)) from None
