@@ -29,7 +29,8 @@ def command(
         ),
     ] = None,
     only: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only this id, group or kind. It can be repeated.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Only this id, group or kind. It can be repeated."),
     ] = None,
     home: HomeOption = None,
     token_env: TokenOption = "HA_TOKEN",
@@ -47,7 +48,9 @@ def command(
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="Where the gateway for the endpoint's model calls listens.")
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(metavar="N", min=1, max=65535, help="That gateway's port.")] = DEFAULT_PORT,
+    port: Annotated[
+        int, typer.Option(metavar="N", min=1, max=65535, help="That gateway's port.")
+    ] = DEFAULT_PORT,
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", help="How long the endpoint may take to reply.")
     ] = 600,
@@ -84,7 +87,8 @@ def command(
             timeout=timeout,
             budget=budget,
             force=force,
-        )
+        ),
+        lambda path: Project.load(path).study,
     )
     if session.real:
         warn(asyncio.run(session.preview()))

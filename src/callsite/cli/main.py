@@ -25,6 +25,7 @@ COMMANDS = [
     "check",
     "serve",
     "home",
+    "live",
     "sites",
     "shadow",
     "import_",

@@ -41,7 +41,9 @@ def fits(wanted: Any, payload: Any) -> bool:
     if wanted is None:
         return True
     if isinstance(wanted, dict):
-        return isinstance(payload, dict) and all(k in payload and fits(v, payload[k]) for k, v in wanted.items())
+        return isinstance(payload, dict) and all(
+            k in payload and fits(v, payload[k]) for k, v in wanted.items()
+        )
     if isinstance(payload, dict):
         return any(fits(wanted, value) for value in payload.values())
     return wanted == payload if isinstance(wanted, list) else _same(wanted, payload, 1e-6)

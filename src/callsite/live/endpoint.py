@@ -66,8 +66,8 @@ class Endpoint:
         # Otherwise every routing would get the same result, and look as good as the others.
         if asked and not self._meter.used:
             raise Fault(
-                f"No model call has come through the gateway, so no routing was applied. Point {self.name} at "
-                f"{self._meter.address}/v1."
+                f"No model call has come through the gateway, so no routing was applied. Point {self.name} "
+                f"at {self._meter.address}/v1."
             )
         return calls
 
@@ -78,7 +78,9 @@ class Endpoint:
     async def _post(self, message: str) -> str:
         """Never sent twice, since the first may have been acted on."""
         try:
-            async with self._session.post(self._url, json={"message": message}, allow_redirects=False) as reply:
+            async with self._session.post(
+                self._url, json={"message": message}, allow_redirects=False
+            ) as reply:
                 data = bytearray()
                 async for chunk in reply.content.iter_any():
                     data += chunk
@@ -90,7 +92,11 @@ class Endpoint:
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise Fault(f"{self.name} cannot be reached ({cause}). Check that it is running.") from None
         if reply.status != 200:
-            fix = f"Put its key in {KEY_VARIABLE}." if reply.status in (401, 403) else "Check its address and log."
+            fix = (
+                f"Put its key in {KEY_VARIABLE}."
+                if reply.status in (401, 403)
+                else "Check its address and log."
+            )
             raise Fault(f"{self.name} answered with HTTP {reply.status}. {fix}")
         body: Any = None
         with contextlib.suppress(ValueError, RecursionError):
@@ -116,7 +122,9 @@ async def run_command(command: str, timeout: float, _: Send) -> None:
 
 
 @contextlib.asynccontextmanager
-async def endpoint(url: URL, meter: Meter | None, reset: Reset | None, timeout: float) -> AsyncIterator[Endpoint]:
+async def endpoint(
+    url: URL, meter: Meter | None, reset: Reset | None, timeout: float
+) -> AsyncIterator[Endpoint]:
     key = os.environ.get(KEY_VARIABLE, "").strip()
     if not key.isascii() or not key.isprintable():
         raise CallsiteError(f"{KEY_VARIABLE} holds a character that no key has. Set it again.")

@@ -82,7 +82,9 @@ def _call(exchange: Exchange) -> SiteCall:
 
 
 @contextlib.asynccontextmanager
-async def meter(config_path: Path, host: str, port: int, key: str | None, timeout: float) -> AsyncIterator[Meter]:
+async def meter(
+    config_path: Path, host: str, port: int, key: str | None, timeout: float
+) -> AsyncIterator[Meter]:
     def tapped(*arguments: Any, **options: Any) -> Traffic:
         return _Tap(open_traffic(*arguments, **options))
 

@@ -130,7 +130,9 @@ class Play:
     def transcript(self) -> list[Json]:
         """For the store: the state at the start, then each step."""
         named = {*self._start, *(change.name for each in self.played for change in each.changes)}
-        steps: list[Json] = [{"start": self._start, "labels": {n: self._world.label(n) for n in sorted(named)}}]
+        steps: list[Json] = [
+            {"start": self._start, "labels": {n: self._world.label(n) for n in sorted(named)}}
+        ]
         for each in self.played:
             step = each.step
             fields = {

@@ -53,7 +53,9 @@ class Routings:
         found = [self._routing(each) for each in dict.fromkeys(wanted)]
         for routing in found:
             if sum(other.name == routing.name for other in found) > 1:
-                raise CallsiteError(f'Two routings are named "{routing.name}". Rename one, as in NAME=ROUTING.')
+                raise CallsiteError(
+                    f'Two routings are named "{routing.name}". Rename one, as in NAME=ROUTING.'
+                )
         if not found:
             raise CallsiteError("The config has no models to route to. Add a [models.NAME] table.")
         return found
@@ -77,7 +79,9 @@ class Routings:
         only = next(iter(self._models)) if len(self._models) == 1 else None
         default = routes.default or self._evidence.reference or routes.reference or only
         if default is None:
-            raise CallsiteError(f'--routing {name}: no model serves a site with no route. Give it a "default".')
+            raise CallsiteError(
+                f'--routing {name}: no model serves a site with no route. Give it a "default".'
+            )
         routes = Routes(default=default, routes=routes.routes)
         chains = {site: [route.model, *route.fallback] for site, route in routes.routes.items()}
         used: dict[str, ModelInfo] = {}

@@ -50,13 +50,14 @@ class Runner:
     ) -> list[tuple[Scenario, Routing]]:
         """Each scenario goes under every routing before the next begins, and in a random order.
 
-        So drift in the world falls on all routings alike, and nothing in a trial's time gives its routing away.
+        So drift in the world falls on all routings alike, and a trial's time does not give its routing away.
         """
         return [
             (scenario, routing)
             for scenario in scenarios
             for routing in random.sample(routings, len(routings))
-            if force or not self._store.is_done(routing.name, self._setup(routing), scenario.id, scenario.version)
+            if force
+            or not self._store.is_done(routing.name, self._setup(routing), scenario.id, scenario.version)
         ]
 
     async def run(
@@ -166,7 +167,14 @@ class Runner:
             if verdict.passed
             else f"failed: {verdict.note}"
         )
-        log.info("%s/%s %s, %s: %s", progress.played, progress.due, trial.case_id, trial.config, shorten(result, 300))
+        log.info(
+            "%s/%s %s, %s: %s",
+            progress.played,
+            progress.due,
+            trial.case_id,
+            trial.config,
+            shorten(result, 300),
+        )
 
 
 _EDITED: Json = {"state": "edited"}

@@ -17,7 +17,9 @@ def named_routes(
         if name == ALL_HOSTED or (name == GEN_HOSTED and site in GENERATIVE_SITES):
             return hosted
         candidates = evidence.sites[site].candidates.values() if site in evidence.sites else ()
-        able = [each for each in candidates if each.model.local and each.model.name in allowed and not each.gap]
+        able = [
+            each for each in candidates if each.model.local and each.model.name in allowed and not each.gap
+        ]
         return max(able, key=_merit).name if able else None
 
     return {site: model(site) for site in sites}

@@ -29,7 +29,9 @@ class Blinder:
     """Hides the names of every routing in every trial alike, since hiding only its own would tell too."""
 
     def __init__(self, trials: Iterable[LiveTrial]) -> None:
-        names = sorted({name for trial in trials for name in _names(trial)} - {PLAN, ""}, key=len, reverse=True)
+        names = sorted(
+            {name for trial in trials for name in _names(trial)} - {PLAN, ""}, key=len, reverse=True
+        )
         known = [*map(re.escape, names), rf"(?:(?:{'|'.join(_FAMILIES)}){_VERSION} ?)+(?<! )"]
         # A letter after an apostrophe is no name: "I'm" stays whole beside a model called "m".
         named = rf"(?<![^\W_])(?<!\w['\u2019])(?:{'|'.join(known)})(?![^\W_])"

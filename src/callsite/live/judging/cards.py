@@ -26,7 +26,7 @@ def can_be_judged(trial: LiveTrial) -> bool:
 
 def _marks(verdict: Verdict | None) -> Json | None:
     fields = (*CRITERIA, "stages", "note", "system_limited")
-    return verdict and {name: getattr(verdict, name) for name in fields}
+    return {name: getattr(verdict, name) for name in fields} if verdict else None
 
 
 def _card(trial: LiveTrial, blinder: Blinder) -> Json:

@@ -53,6 +53,9 @@ class Models:
         self.router, self._state = router, state
         self._budget = Budget(None, self._spent_today)
         self._logs: list[list[Call]] = []
+        self.last_answers: dict[str, str] = {}
+        self.outages: dict[str, str] = {}
+        """By site, why a model on its route last could not be asked. A live check reads and empties both."""
 
     @property
     def table(self) -> HomeTable:
@@ -93,6 +96,8 @@ class Models:
         route, failures = table.route(base.name), []
         self._budget.cap = table.config.gateway.daily_budget
         targets = [target for target in route.targets if target.upstream.ready] or route.targets
+        if targets[0] is not route.targets[0]:
+            self.outages[base.name] = f'"{route.targets[0].name}" was passed over, having just failed.'
         for target in targets:
             last, variant = target is targets[-1], target.name.partition("+")[2]
             site = base.with_variant(variant if variant in base.variants else None)
@@ -101,9 +106,12 @@ class Models:
                 reply = await self._reply(site.name, target, request, patient=last)
             except (CallFailed, Refusal) as failure:
                 failures.append(f'"{target.name}": {failure}')
+                if isinstance(failure, Refusal) or failure.outcome in (Outcome.UNAVAILABLE, Outcome.PROTOCOL):
+                    self.outages[base.name] = failures[-1]
                 continue
             if site.postprocess:
                 reply = replace(reply, text=site.postprocess(Answer(reply.text, reply.tool_calls), case))
+            self.last_answers[base.name] = reply.text
             if last or not wrong_format(
                 reply, replace(request, json_schema=None), route.check, wants_json=False
             ):

@@ -47,7 +47,7 @@ async def started(settings: Settings, router: Router) -> AsyncIterator[Assistant
             )
             _log.info("Connected to Home Assistant at %s: %s entities.", hub.url, f"{len(hub.states):,}")
         else:
-            hub = _simulated(settings.home, router, path.parent)
+            hub = simulated_home(settings.home, router, path.parent)
             stack.callback(hub.close)
             _log.info("The home is simulated. Give --home the address of a Home Assistant to use a real one.")
         bus = await stack.enter_async_context(MqttBus(settings.broker)) if settings.broker else None
@@ -60,7 +60,7 @@ _WITHOUT_CONFIG = (
 )
 
 
-def _simulated(name: str | None, router: Router, folder: Path) -> SimulatedHome:
+def simulated_home(name: str | None, router: Router, folder: Path) -> SimulatedHome:
     if name:
         check_not_address(name)
         return SimulatedHome(find_home(name, Path()))

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -33,8 +33,9 @@ from callsite.packs.home.live.values import DATA, is_reading
 from callsite.packs.home.live.wactorz import WactorzReset
 from callsite.packs.home.live.world import HomeWorld
 from callsite.planning.evidence import Evidence
-from callsite.project import Project
 from callsite.store.live import LiveStore
+from callsite.study.collect import collect
+from callsite.study.study import Study
 
 log = logging.getLogger(__name__)
 
@@ -66,13 +67,16 @@ class Options:
 class Session:
     """Making one checks all that can be checked without the home."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, study: Callable[[Path], Study]) -> None:
+        """`study` loads the project of a config."""
         self.options, self._path = options, config_path(options.config)
         self.folder = self._path.parent
         self.real = bool(options.home and "://" in options.home)
         self._url = None if options.endpoint is None else chat_url(options.endpoint)
         if self._url and not self.real:
-            raise CallsiteError("--endpoint needs --home: the address of the Home Assistant that it controls.")
+            raise CallsiteError(
+                "--endpoint needs --home: the address of the Home Assistant that it controls."
+            )
         if options.reset and not self._url:
             raise CallsiteError("--reset is for an --endpoint. Our own assistant resets itself.")
         if options.config:
@@ -80,22 +84,22 @@ class Session:
         self._all = read_scenarios(options.file or SCENARIOS)
         self._chosen = choose(self._all, options.only)
         self._router = None if self._url else open_routes(self._path)
-        self.routings = self._routings()
+        self.routings = self._routings(study)
         if self._url and not options.reset and (lasting := next(filter(_may_last, self._chosen), None)):
             raise CallsiteError(
                 f'"{lasting.id}" may leave something running, which would pass or fail later cases. Give '
                 f"--reset a command that stops it, or --reset {WACTORZ}."
             )
 
-    def _routings(self) -> list[Routing]:
+    def _routings(self, load: Callable[[Path], Study]) -> list[Routing]:
         if self._url and not self.options.routings:
             return [AS_IS]
         if self._router and not self.options.routings and not self._path.exists():
             return [routing_in(self._router.table, SITES)]
-        project = Project.load(self._path)
-        evidence = Evidence(project.results(), None, 5.0)
+        study = load(self._path)
+        evidence = Evidence(collect(study), None, 5.0)
         sites = [*dict.fromkeys([*SITES, *evidence.sites])] if self._url else SITES
-        return Routings(evidence, list(project.study.models), sites, self.folder).named(self.options.routings)
+        return Routings(evidence, list(study.models), sites, self.folder).named(self.options.routings)
 
     async def preview(self) -> str:
         """What a run on a real home may touch. It only reads."""
@@ -109,7 +113,9 @@ class Session:
             async with self._world() as world:
                 scenarios = self._runnable(world, quiet=self.real)
                 for other in store.undo_lists().keys() - {world.name}:
-                    log.warning("An earlier run left changes in %s. Run with that --home to undo them.", other)
+                    log.warning(
+                        "An earlier run left changes in %s. Run with that --home to undo them.", other
+                    )
                 async with self._system(world) as system:
                     runner = Runner(store, system, world)
                     return await runner.run(
@@ -125,8 +131,8 @@ class Session:
                 if self.options.file:
                     raise
                 raise CallsiteError(
-                    "The bundled scenarios are for the simulated household, and this home differs. Name a file "
-                    f"of your own, which can start as a copy of {SCENARIOS}."
+                    "The bundled scenarios are for the simulated household, and this home differs. Name a "
+                    f"file of your own, which can start as a copy of {SCENARIOS}."
                 ) from None
         runnable = []
         for scenario in self._chosen:
@@ -142,9 +148,12 @@ class Session:
 
     def _notice(self, world: HomeWorld, scenarios: Sequence[Scenario], pending: list[str]) -> Iterator[str]:
         routings = ", ".join(routing.name for routing in self.routings)
-        yield f"This sends {count(len(scenarios), 'request')} under {routings}, to the real home at {world.name}."
+        requests = count(len(scenarios), "request")
+        yield f"This sends {requests} under {routings}, to the real home at {world.name}."
         names = sorted({name for scenario in scenarios for name in scenario.names})
-        topics = sorted({topic for scenario in scenarios for step in scenario.steps for topic in step.publish})
+        topics = sorted(
+            {topic for scenario in scenarios for step in scenario.steps for topic in step.publish}
+        )
         faked = [name for name in names if is_reading(name) and any(name in s.puts for s in scenarios)]
         for title, listed in (
             ("It will first put back what an earlier run left changed", pending),
@@ -155,11 +164,13 @@ class Session:
         ):
             if listed:
                 yield f"{title}:"
-                yield from (f"  {name}" + f" ({world.label(name)})" * (name in world.hub.states) for name in listed)
+                yield from (
+                    f"  {name}" + f" ({world.label(name)})" * (name in world.hub.states) for name in listed
+                )
         yield "A model that errs can work any other device, or change an automation. That is put back too."
         yield (
-            f"{self._url} has its own token, so nothing here can keep it from other locks, doors and alarms. If "
-            "one moves, the run stops and tells you."
+            f"{self._url} has its own token, so nothing here can keep it from other locks, doors and alarms."
+            " If one moves, the run stops and tells you."
             if self._url
             else "Calls to other locks, doors and alarms are blocked."
         )
@@ -170,7 +181,9 @@ class Session:
         async with AsyncExitStack() as stack:
             bus = await stack.enter_async_context(MqttBus(options.broker)) if options.broker else None
             if options.home and self.real:
-                hub = await stack.enter_async_context(HomeAssistant(options.home, read_token(options.token_env)))
+                hub = await stack.enter_async_context(
+                    HomeAssistant(options.home, read_token(options.token_env))
+                )
                 own_bus = None if self._url else LocalBus(RealClock(hub.zone))
                 yield HomeWorld(hub, bus or own_bus, hub.url, Bounds(hub, options.allow))
                 return
@@ -178,7 +191,9 @@ class Session:
             twin = simulated_home(options.home, self._router, self.folder)
             stack.callback(twin.close)
             ids = sorted(entity.entity_id for entity in twin.home.entities)
-            yield HomeWorld(twin, bus or LocalBus(RealClock(twin.zone)), f"simulated home {fingerprint(ids)[:6]}")
+            yield HomeWorld(
+                twin, bus or LocalBus(RealClock(twin.zone)), f"simulated home {fingerprint(ids)[:6]}"
+            )
 
     @asynccontextmanager
     async def _system(self, world: HomeWorld) -> AsyncIterator[System]:

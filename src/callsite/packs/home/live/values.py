@@ -61,7 +61,7 @@ def _nearest_color(rgb: list[float]) -> str:
 
 def calls_to(entity_id: str, wanted: Json, now: Json) -> list[Json] | None:
     """None if no service leads to that state. `wanted` may hold further fields of a light's `turn_on`."""
-    domain, state = domain_of(entity_id), wanted.get("state", now["state"])
+    domain, state = domain_of(entity_id), str(wanted.get("state", now["state"]))
     data = {name: value for name, value in wanted.items() if name != "state"}
 
     def call(service: str, fields: Json | None = None) -> Json:
@@ -82,7 +82,11 @@ def calls_to(entity_id: str, wanted: Json, now: Json) -> list[Json] | None:
     if domain in DEVICES["valued"]:
         service, field = DEVICES["valued"][domain]
         switch = [call(service, {field: state})]
-    elif service := DEVICES["states"].get(domain, {}).get(state, {"on": "turn_on", "off": "turn_off"}.get(state)):
+    elif (
+        service := DEVICES["states"]
+        .get(domain, {})
+        .get(state, {"on": "turn_on", "off": "turn_off"}.get(state))
+    ):
         asleep = now["state"] == "off" and service != "turn_on"
         switch = [*[call("turn_on")] * asleep, call(service)]
     else:

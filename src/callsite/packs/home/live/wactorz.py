@@ -22,7 +22,9 @@ class WactorzReset:
         rules = await self._rules(send)
         if self._theirs is None:
             # After a crash, the last case's rule is still running.
-            self._theirs = {k for k, task in rules.items() if not any(re.fullmatch(m, task) for m in self._ours)}
+            self._theirs = {
+                k for k, task in rules.items() if not any(re.fullmatch(m, task) for m in self._ours)
+            }
         if made := rules.keys() - self._theirs:
             for key in made:
                 await send(f"/rules delete {key}")
@@ -36,5 +38,7 @@ class WactorzReset:
     async def _rules(self, send: Send) -> dict[str, str]:
         listing = await send("/rules")
         if "pipeline rules" not in listing:
-            raise Fault("The endpoint does not answer /rules as Wactorz does. Give --reset a command instead.")
+            raise Fault(
+                "The endpoint does not answer /rules as Wactorz does. Give --reset a command instead."
+            )
         return {key: task.strip() for key, task in _RULE.findall(listing)}

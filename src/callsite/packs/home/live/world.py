@@ -16,15 +16,29 @@ from callsite.packs.home.agents.bus import check_topic
 from callsite.packs.home.agents.world import Bus
 from callsite.packs.home.hass.hub import Hub, HubError, automations
 from callsite.packs.home.live.bounds import Bounds
-from callsite.packs.home.live.values import DEVICES, OUT_OF_ORDER, calls_to, domain_of, fields_of, is_reading, values_of
+from callsite.packs.home.live.values import (
+    DEVICES,
+    OUT_OF_ORDER,
+    calls_to,
+    domain_of,
+    fields_of,
+    is_reading,
+    values_of,
+)
 
 SETTLE_S = {True: 2.0, False: 0.3}
 """For a real home, and for the simulated one."""
-_EXACT_COLORS = {"hs": "hs_color", "xy": "xy_color", "rgb": "rgb_color", "rgbw": "rgbw_color", "rgbww": "rgbww_color"}
+_EXACT_COLORS = {
+    "hs": "hs_color",
+    "xy": "xy_color",
+    "rgb": "rgb_color",
+    "rgbw": "rgbw_color",
+    "rgbww": "rgbww_color",
+}
 
 
 class HomeWorld:
-    """A `World`. With `bounds`, the home is real: devices are worked through services, and not overwritten."""
+    """A `World`. With `bounds` it is a real home, which is put back through its services."""
 
     def __init__(self, hub: Hub, bus: Bus | None, name: str, bounds: Bounds | None = None) -> None:
         self.hub, self.bus, self.name, self.bounds = hub, bus, name, bounds
@@ -53,7 +67,9 @@ class HomeWorld:
         for name, values in wishes:
             if name not in self.hub.states:
                 kin = [each for each in self.hub.states if domain_of(each) == domain_of(name)]
-                raise CallsiteError(f'{scenario.origin}: the home has no "{name}". {suggest(name, kin[:200])}')
+                raise CallsiteError(
+                    f'{scenario.origin}: the home has no "{name}". {suggest(name, kin[:200])}'
+                )
             for field in values.keys() - fields_of(name):
                 fix = suggest(field, fields_of(name))
                 raise CallsiteError(f'{scenario.origin}: "{name}" has no setting "{field}". {fix}')
@@ -155,9 +171,9 @@ class HomeWorld:
         def is_back() -> bool:
             return matches(wanted, self.values(name), self.tolerances)
 
-        if now is None or is_back() or wanted["state"] in (OUT_OF_ORDER, "unknown") and "faked" not in saved:
+        if now is None or is_back() or domain_of(name) in DEVICES["momentary"]:
             return
-        if domain_of(name) in DEVICES["momentary"]:
+        if "faked" not in saved and wanted["state"] in (OUT_OF_ORDER, "unknown"):
             return
         # A sensor that has reported since knows better than we do.
         if "faked" in saved and now["state"] not in saved["faked"]:
@@ -193,7 +209,9 @@ def _exact_light(state: Json) -> Json | None:
         return None
     attributes = state["attributes"]
     color = _EXACT_COLORS.get(attributes.get("color_mode"), "color_temp_kelvin")
-    return {"state": "on"} | {name: attributes[name] for name in ("brightness", color) if attributes.get(name)}
+    return {"state": "on"} | {
+        name: attributes[name] for name in ("brightness", color) if attributes.get(name)
+    }
 
 
 @contextlib.contextmanager
