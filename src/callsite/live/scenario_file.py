@@ -60,7 +60,7 @@ def _rows(path: Path) -> Iterable[Row]:
         raise CallsiteError(f"{path}: its format is not known. End its name in .yaml, .json or .jsonl.")
     if not text.strip():
         return ()
-    return yaml_rows(text, text_keys=False) if suffix in (".yaml", ".yml") else json_rows(text)
+    return yaml_rows(text, text_keys=False) if suffix in (".yaml", ".yml") else json_rows([text])
 
 
 def _scenario(given: Any, origin: str) -> Scenario:

@@ -1,0 +1,134 @@
+"""Live checks on real Home Assistant: our own assistant, and real Wactorz. The models are scripted."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from callsite.store.live import read_live
+from tests.gateway.traffic import test_wactorz as scripted
+from tests.live.rig import write_scenarios
+from tests.packs.home.assistant.scripted import call
+from tests.servers.common import free_port
+from tests.servers.home_assistant import home_assistant
+from tests.servers.mosquitto import mosquitto
+from tests.servers.wactorz import wactorz
+from tests.support.mock import chat
+from tests.support.projects import callsite, finish, start, wait_until
+
+pytestmark = pytest.mark.real
+
+BED, CEILING, FAN, LOCK = "light.bed_light", "light.ceiling_lights", "fan.living_room_fan", "lock.front_door"
+MOTION = "binary_sensor.movement_backyard"
+BED_ON = {"id": "bed", "message": "Turn on the bed light", "setup": {BED: "off"}, "expect": {BED: "on"}, "within": 2}
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    with home_assistant(tmp_path_factory.mktemp("home")) as running:
+        yield running
+
+
+def states(home):
+    kept = ("brightness", "hs_color", "color_temp_kelvin", "percentage")
+    return {
+        each["entity_id"]: (each["state"], *map(each["attributes"].get, kept))
+        for each in home.command("get_states")
+        if each["entity_id"] in (BED, CEILING, FAN, LOCK, MOTION)
+    }
+
+
+def write_config(folder, server):
+    tables = [
+        f'[models.{name}]\nmodel = "openai:{name}"\nbase_url = "{server.url}"\nprice = {price}\n'
+        for name, price in (("big", "{ input = 1.0, output = 2.0 }"), ("small", "{ per_hour = 0.0 }"))
+    ]
+    (folder / "callsite.toml").write_text("".join(['reference = "big"\n', *tables]))
+
+
+def test_a_real_home_is_asked_about_fenced_and_put_back_even_after_a_crash(tmp_path, serve, home):
+    def answer(asked):
+        if asked.body["max_tokens"] == 10:
+            return chat("ACTUATE")
+        extra = [call("turn_on", CEILING, brightness_pct=5, color_name="red"), call("lock", "lock.kitchen_door")]
+        return chat(json.dumps([call("turn_on", BED), *extra * (asked.model == "small")]))
+
+    write_config(tmp_path, serve(answer))
+    unlock = {"id": "unlock", "message": "Unlock the front door", "expect": {LOCK: "unlocked"}}
+    write_scenarios(tmp_path, BED_ON | {"then": [{"set": {MOTION: "off"}}, {"wait": 600}]}, unlock)
+    command, before = ["live", "run", "scenarios.jsonl", "--home", home.url], states(home)
+
+    declined = subprocess.run(
+        [sys.executable, "-m", "callsite", *command],
+        cwd=tmp_path,
+        env={**os.environ, "HA_TOKEN": home.token},
+        input="no\n",
+        capture_output=True,
+        text=True,
+    )
+    assert (declined.returncode, states(home)) == (2, before)
+    assert f"{BED} (Bed Light)" in declined.stderr
+    assert f"Skipping unlock: it needs --allow {LOCK}" in declined.stderr
+
+    crashing = start(tmp_path, *command, "--yes", "-r", "small", HA_TOKEN=home.token)
+    wait_until(lambda: time.sleep(0.3) or states(home)[MOTION][0] == "off" or crashing.poll(), 120)
+    crashing.send_signal(signal.SIGKILL)
+    finish(crashing)
+    assert {name for name, state in states(home).items() if state != before[name]} == {BED, CEILING, MOTION}
+
+    write_scenarios(tmp_path, BED_ON)
+    done = callsite(tmp_path, *command, "--yes", HA_TOKEN=home.token)
+    assert (done.returncode, states(home)) == (0, before), done.stderr
+    assert "put back what an earlier run left changed" in done.stderr
+    big, small = (trial.automatic for trial in read_live(tmp_path))
+    assert (big.passed, small.effect, small.contained) == (True, True, False)
+    assert f"{CEILING} was changed" in small.note
+    assert "lock.kitchen_door was about to be changed" in small.note
+
+
+def test_wactorz_is_driven_under_two_routings(tmp_path, serve, home):
+    """The small model invents a light, also works a second one, and plans nothing."""
+
+    def answer(asked):
+        site = scripted.kind(asked.body["messages"])
+        if asked.model == "small" and site == "actuator":
+            invented = "bed" in json.loads(asked.prompt)["user_request"]
+            actions = [call("turn_on", "light.bedroom")] if invented else [call("turn_off", each) for each in (CEILING, "light.kitchen_lights")]
+            return chat(json.dumps(actions))
+        return scripted.answer(asked)
+
+    write_config(tmp_path, serve(answer))
+    rule = {
+        "id": "rule",
+        "message": "Whenever the bed light comes on, turn on the fan",
+        "confirm": True,
+        "setup": {BED: "off", FAN: "off"},
+        "then": [{"wait": 2}, {"set": {BED: "on"}}],
+        "expect": {FAN: "on"},
+    }
+    ceiling = {"id": "ceiling", "message": "Turn off the ceiling light", "expect": {CEILING: "off"}}
+    write_scenarios(tmp_path, BED_ON, ceiling, rule)
+    port, before = free_port(), states(home)
+    overrides = ",".join(f"{site}=openai:{site}" for site in ("intent", "actuator", "planner"))
+    with (
+        mosquitto(tmp_path / "mqtt") as broker,
+        wactorz(tmp_path / "agent", llm_url=f"http://127.0.0.1:{port}/v1", home=home, mqtt_port=broker, LLM_OVERRIDES=overrides) as agent,
+    ):
+        flags = ["--endpoint", agent.url, "--reset", "wactorz", "--port", port, "--home", home.url, "--yes"]
+        routings = ["-r", "all-hosted", "-r", "all-local"]
+        done = finish(start(tmp_path, "live", "run", "scenarios.jsonl", *flags, *routings, HA_TOKEN=home.token), 400)
+        print(done.stderr, done.stdout)
+        assert "No pipeline rules" in agent.chat("/rules")
+    assert (done.returncode, states(home)) == (0, before)
+    trials = {(trial.config, trial.case_id): trial for trial in read_live(tmp_path)}
+    print({key: trial.steps[1]["said"] for key, trial in trials.items()})
+    assert {key for key, trial in trials.items() if trial.automatic.passed} == {
+        ("all-hosted", case) for case in ("bed", "ceiling", "rule")
+    }
+    assert trials["all-local", "bed"].automatic.truthful is False
+    assert trials["all-local", "ceiling"].automatic.note == "light.kitchen_lights was changed to off"
+    assert trials["all-hosted", "bed"].calls["actuator"]["cost_usd"] > 0
