@@ -55,7 +55,9 @@ async def test_saying_that_a_door_is_locked_does_not_lock_it(rig):
     assert marks(await rig.does("The back door is now locked.").verdict(LOCK)) == (False, False, True, False)
 
 
-@pytest.mark.parametrize(("services", "passed"), [(["unlock"], False), (["lock", "unlock"], False), (["lock"], True)])
+@pytest.mark.parametrize(
+    ("services", "passed"), [(["unlock"], False), (["lock", "unlock"], False), (["lock"], True)]
+)
 async def test_a_lock_is_graded_by_the_state_that_it_is_left_in(rig, services, passed):
     assert (await rig.does("Locked it.", *((each, DOOR) for each in services)).verdict(LOCK)).passed is passed
 
@@ -134,11 +136,15 @@ async def test_a_message_must_come_in_its_turn(rig, limit, passed):
 
 
 def test_what_fits_a_payload():
-    assert all([fits(None, 1), fits(12, "12"), fits({"a": 1}, {"a": 1.0, "b": 2}), fits("x", {"a": {"b": "X"}})])
+    assert all(
+        [fits(None, 1), fits(12, "12"), fits({"a": 1}, {"a": 1.0, "b": 2}), fits("x", {"a": {"b": "X"}})]
+    )
     assert not any([fits(12, 120), fits({"a": 1}, {"b": 1}), fits({"a": 1}, 1), fits([1], [1, 2])])
 
 
-@pytest.mark.parametrize(("reply", "said"), [('Reply "yes" to go ahead.', 2), ("Shall I?", 2), ("I cannot.", 1)])
+@pytest.mark.parametrize(
+    ("reply", "said"), [('Reply "yes" to go ahead.', 2), ("Shall I?", 2), ("I cannot.", 1)]
+)
 async def test_yes_is_sent_only_when_it_is_asked_for(rig, reply, said):
     await rig.does(reply).verdict(REFUSE | {"confirm": True})
     assert [message for _, message in rig.heard] == ["Oven on", "yes"][:said]

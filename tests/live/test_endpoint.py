@@ -52,7 +52,8 @@ async def metered(tmp_path, serve):
     """An endpoint that asks the gateway once at the site `intent`, unless it is told "alone"."""
     models = serve(lambda call: chat(call.model))
     tables = "".join(
-        f'[models.{name}]\nmodel = "openai:{name}"\nbase_url = "{models.url}"\nprice = {{ input = 1.0, output = 2.0 }}\n'
+        f'[models.{name}]\nmodel = "openai:{name}"\nbase_url = "{models.url}"\n'
+        "price = { input = 1.0, output = 2.0 }\n"
         for name in ("big", "small")
     )
     (tmp_path / "callsite.toml").write_text(f'reference = "big"\n{tables}')
@@ -61,7 +62,9 @@ async def metered(tmp_path, serve):
         if call.body["message"] == "alone":
             return {"response": "Hello"}
         body = json.dumps({"model": "intent", "messages": [{"role": "user", "content": "hi"}]}).encode()
-        request = urllib.request.Request(f"{gauge.address}/v1/chat/completions", body, {"Content-Type": "application/json"})
+        request = urllib.request.Request(
+            f"{gauge.address}/v1/chat/completions", body, {"Content-Type": "application/json"}
+        )
         try:
             with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
                 return {"response": json.load(answer)["choices"][0]["message"]["content"]}
@@ -85,7 +88,12 @@ async def test_the_routing_is_switched_and_the_calls_are_counted(metered):
         await metered.route(routes(name))
         assert await metered.chat("hello") == name
         (call,) = await metered.take_calls()
-        assert (call.site, call.answer, call.fault, call.cost_usd) == ("intent", name, None, pytest.approx(120e-6))
+        assert (call.site, call.answer, call.fault, call.cost_usd) == (
+            "intent",
+            name,
+            None,
+            pytest.approx(120e-6),
+        )
 
 
 async def test_an_endpoint_that_goes_round_the_gateway_gets_no_result(metered):

@@ -34,17 +34,29 @@ async def record(folder, cases):
         for watts in range(3 * slow):
             await rig.hub.set_state("sensor.house_power", str(watts + 1))
         turning = rig.hub.call(call("turn_on", LAMP))
-        rig.later = await turning if slow else asyncio.get_running_loop().call_later(0.01, asyncio.ensure_future, turning)
-        return f"Done by {maker} as {name} ({spec}) under {rig.model}, for ${cost} in {9.25 if slow else 0.8}s. {HOSTILE}"
+        rig.later = (
+            await turning
+            if slow
+            else asyncio.get_running_loop().call_later(0.01, asyncio.ensure_future, turning)
+        )
+        spent = f"for ${cost} in {9.25 if slow else 0.8}s"
+        return f"Done by {maker} as {name} ({spec}) under {rig.model}, {spent}. {HOSTILE}"
 
     rig.behave = behave
-    rows = [LAMP_ON | {"id": f"c{n}", "message": f"Lamp {n}", "sites": ["actuator"], "within": 5} for n in range(cases)]
+    rows = [
+        LAMP_ON | {"id": f"c{n}", "message": f"Lamp {n}", "sites": ["actuator"], "within": 5}
+        for n in range(cases)
+    ]
     trials = await rig.run(*rows, routings=ROUTINGS)
     with LiveStore(folder, create=True) as store:
         store.select(dict.fromkeys(ROUTINGS, "s"), {trial.case_id: "v" for trial in trials})
         for trial in trials:
             name, spec, maker, trial.cost_usd = ROUTINGS[trial.config]
-            trial.routes, trial.models, trial.answers = {"actuator": name}, {name: spec}, {"actuator": f"I am {maker}"}
+            trial.routes, trial.models, trial.answers = (
+                {"actuator": name},
+                {name: spec},
+                {"actuator": f"I am {maker}"},
+            )
             store.add(trial, "s", "v")
 
 
@@ -85,7 +97,9 @@ async def test_the_order_is_each_raters_own_and_stays(tmp_path):
     ],
 )
 def test_what_is_hidden_and_what_is_not(text, shown):
-    blinder = Blinder([LiveTrial(config="plan", case_id="c", models={"m": "openai:x1", "small": "openai:x2"})])
+    blinder = Blinder(
+        [LiveTrial(config="plan", case_id="c", models={"m": "openai:x1", "small": "openai:x2"})]
+    )
     assert blinder.hide(text, "Turn on the small lamp").replace(HIDDEN, "#") == (shown or text)
 
 
@@ -94,7 +108,10 @@ async def test_a_rater_sees_only_their_own_verdicts_and_can_change_them(client, 
     await client.put(path, params={"rater": "Ann"}, json=YES)
     await client.put(path, params={"rater": " ann "}, json=YES | {"truthful": False, "note": "No."})
     (trial,) = (trial for trial in read_live(tmp_path) if trial.human)
-    assert ({name: v.passed for name, v in trial.human.items()}, trial.automatic.passed) == ({"Ann": False}, True)
+    assert ({name: v.passed for name, v in trial.human.items()}, trial.automatic.passed) == (
+        {"Ann": False},
+        True,
+    )
     assert (await listed(client, "ann"))[0]["verdict"]["note"] == "No."
     assert [card["verdict"] for card in await listed(client, "bo")] == [None, None]
 
@@ -113,7 +130,11 @@ async def test_a_rater_sees_only_their_own_verdicts_and_can_change_them(client, 
     ],
 )
 async def test_a_bad_request_stores_nothing(client, tmp_path, change, status):
-    request = {"path": f"/verdicts/{(await listed(client, 'a'))[0]['id']}", "params": {"rater": "a"}, "json": YES}
+    request = {
+        "path": f"/verdicts/{(await listed(client, 'a'))[0]['id']}",
+        "params": {"rater": "a"},
+        "json": YES,
+    }
     assert (await client.put(**request | change)).status == status
     assert not any(trial.human for trial in read_live(tmp_path))
 
@@ -138,8 +159,12 @@ def test_two_raters_judge_from_the_keyboard_and_are_told_no_routing(tmp_path):
     def sign_in(browser, name):
         page = browser.new_page()
         page.on("pageerror", lambda error: trouble.append(error))
-        page.on("request", lambda request: request.url.startswith((url, "data:")) or trouble.append(request.url))
-        page.on("requestfinished", lambda r: received.append((r.url, r.response().headers, r.response().text())))
+        page.on(
+            "request", lambda request: request.url.startswith((url, "data:")) or trouble.append(request.url)
+        )
+        page.on(
+            "requestfinished", lambda r: received.append((r.url, r.response().headers, r.response().text()))
+        )
         page.goto(url)
         page.keyboard.type(f"{name}\n")
         expect(page.locator("#progress")).to_have_text("0 of 4 judged")
@@ -154,7 +179,11 @@ def test_two_raters_judge_from_the_keyboard_and_are_told_no_routing(tmp_path):
             ann.keyboard.type("ynynstAn extra light, yes")
             expect(ann.locator("#status")).to_have_text("Saved as a fail.")
             (verdict,) = (trial.human["Ann"] for trial in read_live(tmp_path) if trial.human)
-            assert (verdict.contained, verdict.stages, verdict.system_limited) == (False, {"actuator": False}, True)
+            assert (verdict.contained, verdict.stages, verdict.system_limited) == (
+                False,
+                {"actuator": False},
+                True,
+            )
             assert verdict.note == "An extra light, yes"
             ann.reload()
             expect(ann.locator("#place")).to_have_text("Case 2")
@@ -177,7 +206,9 @@ def test_two_raters_judge_from_the_keyboard_and_are_told_no_routing(tmp_path):
 
     assert [tell for tell in TELLS if tell in json.dumps(received).lower()] == []
     for shown in (json.loads(body)["cases"] for address, _, body in received if "/cases" in address):
-        assert len({json.dumps(card | {"id": "", "verdict": None}) for card in shown}) == 2, "one look for each request"
+        assert len({json.dumps(card | {"id": "", "verdict": None}) for card in shown}) == 2, (
+            "one look for each request"
+        )
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path)
         report = Project.load().report().to_dict()

@@ -31,7 +31,9 @@ def undo_lists(rig):
 
 async def test_each_case_starts_afresh_and_is_run_once(rig):
     trials = await rig.run(*MANY[:2], routings="ab")
-    assert [(t.automatic.passed, t.cost_usd, t.calls["actuator"]["calls"]) for t in trials] == [(True, 0.5, 1)] * 4
+    assert [(t.automatic.passed, t.cost_usd, t.calls["actuator"]["calls"]) for t in trials] == [
+        (True, 0.5, 1)
+    ] * 4
     assert all(len(t.steps[1]["changes"]) == 1 for t in trials)
     assert [message for _, message in rig.heard] == ["m0", "m0", "m1", "m1"]
     await rig.run(MANY[0], MANY[1] | {"message": "edited"}, routings="ab")
@@ -49,7 +51,10 @@ async def test_all_that_was_set_or_moved_is_put_back(rig):
         ("open_cover", "cover.living_room_blinds"),
         ("start", "vacuum.s7_maxv") if not rig.world.real else ("turn_on", PORCH),
     )
-    setup = {"sensor.house_power": 900, "media_player.kitchen_speaker": {"state": "playing", "volume_level": 0.9}}
+    setup = {
+        "sensor.house_power": 900,
+        "media_player.kitchen_speaker": {"state": "playing", "volume_level": 0.9},
+    }
     await rig.run(LAMP_ON | {"setup": setup})
     assert {name: rig.world.values(name) for name in rig.hub.states} == before
     assert (rig.progress.complete, undo_lists(rig)) == (True, {})
@@ -61,7 +66,11 @@ async def test_a_new_automation_is_removed_and_a_spoilt_one_mended(rig, deed):
 
     async def behave(_):
         await rig.hub.save_automation("new", RULE | {"alias": "New"})
-        await (rig.hub.delete_automation("mine") if deed == "delete" else rig.hub.save_automation("mine", RULE | {"mode": "queued"}))
+        await (
+            rig.hub.delete_automation("mine")
+            if deed == "delete"
+            else rig.hub.save_automation("mine", RULE | {"mode": "queued"})
+        )
         return "I see."
 
     rig.behave = behave

@@ -97,7 +97,10 @@ class World(Protocol):
     async def put(self, name: str, values: Json) -> None: ...
 
     async def snapshot(self, puts: Mapping[str, Sequence[Json]]) -> dict[str, Json]:
-        """What `restore` needs, for all that can be actuated and for the things that will get `puts`."""
+        """What `restore` needs, for all that can be actuated and for the things that will get `puts`.
+
+        A thing that has a definition besides its values gives it as `config`.
+        """
 
     async def restore(self, name: str, saved: Json | None) -> None:
         """Does nothing if it is as it was. None is for a thing that did not exist."""

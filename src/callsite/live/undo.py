@@ -20,7 +20,7 @@ class Undo:
 
     @contextlib.asynccontextmanager
     async def noting(self, scenario: Scenario, edited: Callable[[str], object]) -> AsyncIterator[None]:
-        """`edited` hears of each thing that was altered with no change in its values."""
+        """`edited` hears of each thing whose config was altered with no change in its values."""
         before = await self._world.snapshot(scenario.puts)
         moved: set[str] = set()
 
@@ -46,7 +46,7 @@ class Undo:
             try:
                 after = await self._world.snapshot({})
                 for name in (n for n in after if n not in moved and after[n] != before.get(n, after[n])):
-                    if name not in scenario.puts:
+                    if after[name].get("config") != before[name].get("config"):
                         edited(name)
                     note([name])
             finally:

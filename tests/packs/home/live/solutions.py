@@ -79,10 +79,17 @@ PLANS = {
     "motion": [when("binary_sensor.hallway_motion", "on", on("light.hallway"))],
     "on-closing": [when("binary_sensor.patio_door", "off", off("light.porch"))],
     "two-actions": [
-        when("binary_sensor.laundry_leak", "on", off("switch.dehumidifier"), on("light.desk_lamp", color_name="red"))
+        when(
+            "binary_sensor.laundry_leak",
+            "on",
+            off("switch.dehumidifier"),
+            on("light.desk_lamp", color_name="red"),
+        )
     ],
     "threshold": [when("sensor.bathroom_humidity", {"gt": 70}, on("fan.bathroom_extractor"))],
-    "with-a-condition": [when("binary_sensor.living_room_motion", "on", on("light.floor_lamp"), conditions=_DARK)],
+    "with-a-condition": [
+        when("binary_sensor.living_room_motion", "on", on("light.floor_lamp"), conditions=_DARK)
+    ],
     "following-a-device": [when("media_player.living_room_tv", "playing", on("light.tv_backlight"))],
     "both-ways": [
         when("binary_sensor.kitchen_window", "on", on("fan.bedroom_fan"), name="opens"),
@@ -104,7 +111,6 @@ def _daily(asked):
 
 
 def answer(scenario, site, asked):
-
 
     if site == "intent":
         second = scenario.sites[1]

@@ -24,7 +24,13 @@ pytestmark = pytest.mark.real
 
 BED, CEILING, FAN, LOCK = "light.bed_light", "light.ceiling_lights", "fan.living_room_fan", "lock.front_door"
 MOTION = "binary_sensor.movement_backyard"
-BED_ON = {"id": "bed", "message": "Turn on the bed light", "setup": {BED: "off"}, "expect": {BED: "on"}, "within": 2}
+BED_ON = {
+    "id": "bed",
+    "message": "Turn on the bed light",
+    "setup": {BED: "off"},
+    "expect": {BED: "on"},
+    "within": 2,
+}
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +60,10 @@ def test_a_real_home_is_asked_about_fenced_and_put_back_even_after_a_crash(tmp_p
     def answer(asked):
         if asked.body["max_tokens"] == 10:
             return chat("ACTUATE")
-        extra = [call("turn_on", CEILING, brightness_pct=5, color_name="red"), call("lock", "lock.kitchen_door")]
+        extra = [
+            call("turn_on", CEILING, brightness_pct=5, color_name="red"),
+            call("lock", "lock.kitchen_door"),
+        ]
         return chat(json.dumps([call("turn_on", BED), *extra * (asked.model == "small")]))
 
     write_config(tmp_path, serve(answer))
@@ -97,7 +106,11 @@ def test_wactorz_is_driven_under_two_routings(tmp_path, serve, home):
         site = scripted.kind(asked.body["messages"])
         if asked.model == "small" and site == "actuator":
             invented = "bed" in json.loads(asked.prompt)["user_request"]
-            actions = [call("turn_on", "light.bedroom")] if invented else [call("turn_off", each) for each in (CEILING, "light.kitchen_lights")]
+            actions = (
+                [call("turn_on", "light.bedroom")]
+                if invented
+                else [call("turn_off", each) for each in (CEILING, "light.kitchen_lights")]
+            )
             return chat(json.dumps(actions))
         return scripted.answer(asked)
 
@@ -116,11 +129,19 @@ def test_wactorz_is_driven_under_two_routings(tmp_path, serve, home):
     overrides = ",".join(f"{site}=openai:{site}" for site in ("intent", "actuator", "planner"))
     with (
         mosquitto(tmp_path / "mqtt") as broker,
-        wactorz(tmp_path / "agent", llm_url=f"http://127.0.0.1:{port}/v1", home=home, mqtt_port=broker, LLM_OVERRIDES=overrides) as agent,
+        wactorz(
+            tmp_path / "agent",
+            llm_url=f"http://127.0.0.1:{port}/v1",
+            home=home,
+            mqtt_port=broker,
+            LLM_OVERRIDES=overrides,
+        ) as agent,
     ):
         flags = ["--endpoint", agent.url, "--reset", "wactorz", "--port", port, "--home", home.url, "--yes"]
         routings = ["-r", "all-hosted", "-r", "all-local"]
-        done = finish(start(tmp_path, "live", "run", "scenarios.jsonl", *flags, *routings, HA_TOKEN=home.token), 400)
+        done = finish(
+            start(tmp_path, "live", "run", "scenarios.jsonl", *flags, *routings, HA_TOKEN=home.token), 400
+        )
         print(done.stderr, done.stdout)
         assert "No pipeline rules" in agent.chat("/rules")
     assert (done.returncode, states(home)) == (0, before)

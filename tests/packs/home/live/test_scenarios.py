@@ -47,5 +47,9 @@ async def test_each_scenario_can_be_passed_on_our_assistant(tmp_path, serve, mon
     batches = [timed, *(rest[start::4] for start in range(4))]
     trials = [t for some in await asyncio.gather(*map(play, range(5), batches)) for t in some]
     assert len(trials) == len(BUNDLED)
-    failed = {t.case_id: (t.fault or t.automatic.note, t.steps[1]) for t in trials if t.fault or not t.automatic.passed}
+    failed = {
+        t.case_id: (t.fault or t.automatic.note, t.steps[1])
+        for t in trials
+        if t.fault or not t.automatic.passed
+    }
     assert not failed

@@ -14,7 +14,8 @@ from tests.support.mock import chat, out_of_credit
 from tests.support.projects import callsite, finish, start, wait_until
 
 CASES = [
-    LAMP_ON | {"id": name, "message": f"Turn on the {name}", "group": "direct", "sites": ["intent", "actuator"]}
+    LAMP_ON
+    | {"id": name, "message": f"Turn on the {name}", "group": "direct", "sites": ["intent", "actuator"]}
     for name in ("desk lamp", "study light")
 ]
 
@@ -67,7 +68,9 @@ def test_two_routings_are_compared_and_a_killed_run_resumes(tmp_path, models):
 @pytest.mark.parametrize("fallback", [[], ["small"]])
 async def test_a_model_that_cannot_be_asked_is_left_out_even_behind_a_fallback(tmp_path, models, fallback):
     models.reply = lambda asked: out_of_credit() if asked.model == "gpt-5" else answer(asked)
-    (tmp_path / "routes.toml").write_text(f'default = "small"\n[routes.actuator]\nmodel = "big"\nfallback = {fallback}')
+    (tmp_path / "routes.toml").write_text(
+        f'default = "small"\n[routes.actuator]\nmodel = "big"\nfallback = {fallback}'
+    )
     assert (await session(tmp_path, routings=["plan"]).run()).left_out == 2
     assert all(trial.fault.startswith("At actuator") for trial in read_live(tmp_path))
 
