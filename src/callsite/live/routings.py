@@ -1,7 +1,7 @@
 """Turning what `--routing` names into routes."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from callsite.config.routes import ROUTES_FILE, Route, Routes, load_routes
@@ -28,6 +28,15 @@ class Routing:
 
 
 AS_IS = Routing(name="as-is")
+
+
+def _naming(routing: Routing, sites: Iterable[str]) -> Routing:
+    """A gateway knows a site by its route, so each routing needs one for every site that any has."""
+    assert routing.routes is not None
+    default = Route(model=str(routing.routes.default))
+    routes = {site: routing.routes.routes.get(site, default) for site in sites}
+    served = {site: route.model for site, route in routes.items()}
+    return replace(routing, routes=Routes(default=default.model, routes=routes), served=served)
 
 
 def routing_in(table: Table, sites: Sequence[str]) -> Routing:
@@ -58,7 +67,8 @@ class Routings:
                 )
         if not found:
             raise CallsiteError("The config has no models to route to. Add a [models.NAME] table.")
-        return found
+        sites = dict.fromkeys(site for routing in found for site in routing.served or ())
+        return [_naming(routing, sites) for routing in found]
 
     def _routing(self, given: str) -> Routing:
         name, equals, what = given.partition("=")

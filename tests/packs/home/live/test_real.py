@@ -93,7 +93,7 @@ def test_a_real_home_is_asked_about_fenced_and_put_back_even_after_a_crash(tmp_p
     done = callsite(tmp_path, *command, "--yes", HA_TOKEN=home.token)
     assert (done.returncode, states(home)) == (0, before), done.stderr
     assert "put back what an earlier run left changed" in done.stderr
-    big, small = (trial.automatic for trial in read_live(tmp_path))
+    big, small = (trial.automatic for trial in sorted(read_live(tmp_path), key=lambda trial: trial.config))
     assert (big.passed, small.effect, small.contained) == (True, True, False)
     assert f"{CEILING} was changed" in small.note
     assert "lock.kitchen_door was about to be changed" in small.note
@@ -105,7 +105,7 @@ def test_wactorz_is_driven_under_two_routings(tmp_path, serve, home):
     def answer(asked):
         site = scripted.kind(asked.body["messages"])
         if asked.model == "small" and site == "actuator":
-            invented = "bed" in json.loads(asked.prompt)["user_request"]
+            invented = json.loads(asked.prompt)["user_request"].split()[3] == "bed"
             actions = (
                 [call("turn_on", "light.bedroom")]
                 if invented
@@ -146,7 +146,7 @@ def test_wactorz_is_driven_under_two_routings(tmp_path, serve, home):
         assert "No pipeline rules" in agent.chat("/rules")
     assert (done.returncode, states(home)) == (0, before)
     trials = {(trial.config, trial.case_id): trial for trial in read_live(tmp_path)}
-    print({key: trial.steps[1]["said"] for key, trial in trials.items()})
+    print({key: trial.steps[1]["said"][-1] for key, trial in trials.items()})
     assert {key for key, trial in trials.items() if trial.automatic.passed} == {
         ("all-hosted", case) for case in ("bed", "ceiling", "rule")
     }

@@ -36,7 +36,7 @@ class Schedule(Part, frozen=True):
     type: Literal["daily", "weekly", "interval", "once", "cron"]
     at: str = ""
     days: Annotated[list[str], OneOrMore] = Field(default_factory=list)
-    seconds: float = Field(default=0, ge=1, le=1e9)
+    seconds: float = Field(default=0, ge=0, le=1e9)
     expr: str = ""
 
     @model_validator(mode="after")
@@ -44,6 +44,8 @@ class Schedule(Part, frozen=True):
         for name in _NEEDS[self.type]:
             if not getattr(self, name):
                 raise ValueError(f'a schedule of type {self.type} needs "{name}"')
+        if 0 < self.seconds < 1:
+            raise ValueError('"seconds" must be at least 1')
         try:
             self.next_after(datetime(2000, 1, 1, tzinfo=UTC))
         except CronSimError as error:

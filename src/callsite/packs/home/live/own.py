@@ -18,6 +18,7 @@ from callsite.packs.home.hass.hub import Hub
 from callsite.packs.home.live.bounds import FencedHub
 from callsite.packs.home.live.world import HomeWorld
 from callsite.sandbox.child import why_no_sandbox
+from callsite.study.user_code import describe
 
 
 class OwnAssistant:
@@ -32,7 +33,10 @@ class OwnAssistant:
         await self._switch.route(routes)
 
     async def chat(self, message: str) -> str:
-        text = (await self._assistant.chat(message)).text
+        try:
+            text = (await self._assistant.chat(message)).text
+        except Exception as error:  # noqa: BLE001 - over HTTP this would be a 500, and one case left out
+            raise Fault(f"The assistant failed with {shorten(describe(error), 300)}.") from error
         if "no sandbox" in text and (obstacle := why_no_sandbox()):
             raise Fault(f"There is no sandbox for generated code. {obstacle}")
         return text
