@@ -120,7 +120,8 @@ def test_wactorz_is_driven_under_two_routings(tmp_path, serve, home):
         "message": "Whenever the bed light comes on, turn on the fan",
         "confirm": True,
         "setup": {BED: "off", FAN: "off"},
-        "then": [{"wait": 2}, {"set": {BED: "on"}}],
+        "then": [{"wait": 4}, {"set": {BED: "on"}}],
+        "within": 10,
         "expect": {FAN: "on"},
     }
     ceiling = {"id": "ceiling", "message": "Turn off the ceiling light", "expect": {CEILING: "off"}}

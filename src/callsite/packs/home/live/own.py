@@ -35,7 +35,7 @@ class OwnAssistant:
     async def chat(self, message: str) -> str:
         try:
             text = (await self._assistant.chat(message)).text
-        except Exception as error:  # noqa: BLE001 - over HTTP this would be a 500, and one case left out
+        except Exception as error:
             raise Fault(f"The assistant failed with {shorten(describe(error), 300)}.") from error
         if "no sandbox" in text and (obstacle := why_no_sandbox()):
             raise Fault(f"There is no sandbox for generated code. {obstacle}")
