@@ -19,7 +19,7 @@ from collections import defaultdict
 import aiohttp
 from aiohttp import web
 from harness import PATH, cpu_seconds, peak_mb, scratch, serve, start, start_mock
-from peers import start_litellm
+from peers import LITELLM_KEY, start_litellm
 
 AT_ONCE = 32
 SIZES = {"1 KB": 1_000, "100 KB": 100_000}
@@ -57,9 +57,9 @@ def bodies(size):
         yield json.dumps({"model": "gpt-4o", "messages": messages, "max_tokens": 10}).encode()
 
 
-async def load(url, payloads, seconds):
+async def load(url, payloads, seconds, headers):
     done = 0
-    async with aiohttp.ClientSession(headers={"Content-Type": "application/json"}) as session:
+    async with aiohttp.ClientSession(headers={"Content-Type": "application/json", **headers}) as session:
 
         async def client():
             nonlocal done
@@ -91,7 +91,8 @@ def measure(proxies, payloads, seconds, rounds):
     for turn in range(rounds + 1):
         for name, (process, url) in proxies.items():
             before = cpu_seconds(process)
-            done, took = asyncio.run(load(url, payloads, seconds if turn else 1))
+            headers = {"Authorization": f"Bearer {LITELLM_KEY}"} if name == "LiteLLM" else {}
+            done, took = asyncio.run(load(url, payloads, seconds if turn else 1, headers))
             time.sleep(0.3)  # The recorder's last batch is its own cost, and not the next proxy's.
             if turn:
                 found[name].append((done / took, 1000 * (cpu_seconds(process) - before) / done))

@@ -1,6 +1,7 @@
 """Inspect and LiteLLM, each in an environment of its own, set to reach nothing but the mock."""
 
 import os
+import secrets
 import socket
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import venv
 from harness import BYTECODE, PATH, SERVERS, launch, scratch
 
 INSPECT, LITELLM = "0.3.298", "1.108.0"
+LITELLM_KEY = f"sk-{secrets.token_hex(32)}"  # Its proxy does not start without one.
 _LITELLM_CATALOGUES = (
     "MODEL_COST_MAP",
     "BLOG_POSTS",
@@ -49,7 +51,13 @@ def start_litellm(stack, upstream):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     offline = {f"LITELLM_LOCAL_{name}": "true" for name in _LITELLM_CATALOGUES}
-    env = environment(folder, LITELLM_TELEMETRY_DISABLED="true", LITELLM_LOG="ERROR", **offline)
+    env = environment(
+        folder,
+        LITELLM_MASTER_KEY=LITELLM_KEY,
+        LITELLM_TELEMETRY_DISABLED="true",
+        LITELLM_LOG="ERROR",
+        **offline,
+    )
     log = stack.enter_context((folder / "log").open("w"))
     command = [program, "--config", "config.yaml", "--host", "127.0.0.1", "--port", port]
     process = launch(stack, command, cwd=folder, env=env, stdout=log, stderr=log)
