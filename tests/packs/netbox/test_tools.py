@@ -2,6 +2,10 @@ import json
 
 import pytest
 
+from callsite.core.tool import ToolError
+from callsite.packs.netbox.filters import make_query
+from callsite.packs.netbox.inventory import Inventory
+from callsite.packs.netbox.object_types import TYPES
 from callsite.packs.netbox.tools import make_tools
 from tests.support.netbox import INVENTORY, call_tool
 
@@ -80,6 +84,14 @@ async def test_bad_arguments_are_rejected_and_never_ignored(arguments, message):
     result = await call_tool(TOOLS, "get_objects", **{"object_type": "dcim.site", **arguments})
     assert (result.rejected, result.crash) == (True, None)
     assert message in result.text
+
+
+def test_a_name_that_hundreds_share_is_not_sent_as_hundreds_of_ids():
+    rows = [{"id": n, "site": f"s{n}", "site_id": n, "rack": "R1", "rack_id": n} for n in range(400)]
+    large, kind = Inventory(INVENTORY.rows | {"dcim.device": rows}), TYPES["dcim.device"]
+    assert make_query(large, kind, {"rack": "R1", "site": "s7"}).values == {"rack_id": [7], "site_id": [7]}
+    with pytest.raises(ToolError, match="Add a filter"):
+        make_query(large, kind, {"rack": "R1"})
 
 
 async def test_an_object_is_fetched_by_its_id():

@@ -35,6 +35,8 @@ def make_query(inventory: Inventory, kind: ObjectType, filters: Mapping[str, Any
         if name == "q" or name in kind.text_lookups:
             continue
         sent = f"{name}_id" if f"{name}_id" in kind.fields else name
+        if name == "vlan_vid" and len(_listed(given)) > 1:
+            sent = "vlan_id"  # Of several VIDs, NetBox heeds only one.
         index = inventory.index(kind.name, name)
         held = {one for value in _listed(given) for one in _meant(inventory, kind, name, value)}
         found = {row[sent] for one in held for row in index[one] if sent in row}
@@ -44,7 +46,18 @@ def make_query(inventory: Inventory, kind: ObjectType, filters: Mapping[str, Any
             in_use = f" In use: {', '.join(sorted(index))}." if name == "status" and index else ""
             raise NoMatch(f"No {kind.name} has {name} {shorten(as_text(given), 80)}.{in_use}")
         values[sent] = sorted(found, key=str)
-    return Query(kind, values, search)
+    return _shortened(inventory, Query(kind, values, search))
+
+
+def _shortened(inventory: Inventory, query: Query) -> Query:
+    """A name may stand for more ids than a URL holds, as a rack's does when every site has one so called."""
+    values = dict(query.values)
+    for name, ids in query.values.items():
+        if len(ids) > _MOST_VALUES:
+            values[name] = sorted({row[name] for row in inventory.select(query)}) or ids[:1]
+        if len(values[name]) > _MOST_VALUES:
+            raise ToolError(f"Too many objects match {name.removesuffix('_id')}. Add a filter, such as site.")
+    return Query(query.type, values, query.search)
 
 
 def _check(kind: ObjectType, name: str, given: Any) -> None:
