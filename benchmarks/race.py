@@ -1,6 +1,6 @@
 """How many calls `run --race` needs, and whether it reaches the plan that a full run does.
 
-    python -m benchmarks.race [--paper FOLDER] [--orders 200] [--concurrency 4] [--one-machine]
+    python -m benchmarks.race [--paper FOLDER] [--orders 100] [--concurrency 4] [--one-machine]
 
 Each order is a real run, with its own store, against a provider that plays back known results: the paper's
 records, or else a new random study each time.
@@ -51,7 +51,7 @@ def race(results, order, **settings):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--paper", type=Path, help="a copy of the paper's data")
-    parser.add_argument("--orders", type=int, default=200)
+    parser.add_argument("--orders", type=int, default=100)
     parser.add_argument("--concurrency", type=int, default=4)
     parser.add_argument("--one-machine", action="store_true", help="the local models take turns")
     arguments = parser.parse_args()
@@ -59,10 +59,12 @@ def main():
     settings = {"concurrency": arguments.concurrency}
     if arguments.one_machine:
         settings["provider"] = "ollama"
-    rows = [
-        race(records or random_study(order, most_cases=400), order, **settings)
-        for order in range(arguments.orders)
-    ]
+    rows = []
+    for order in range(arguments.orders):
+        rows.append(race(records or random_study(order, most_cases=400), order, **settings))
+        print(
+            f"Order {order + 1}: {rows[-1][0]:.1%} of the calls, same routes: {rows[-1][2]}", file=sys.stderr
+        )
     calls, spent, same, turns = np.array(rows).T
     print(f"Orders: {len(rows)}")
     print(f"Calls: median {np.median(calls):.1%}, 95th percentile {np.percentile(calls, 95):.1%},", end=" ")

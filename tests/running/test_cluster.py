@@ -148,10 +148,14 @@ def test_embedded_batches_run_on_both_nodes_and_equal_a_local_run(cluster, tmp_p
     assert trials(there) == trials(here)
     assert all(text for _, _, _, _, text, *_ in trials(there))
 
-    (there / "callsite.toml").write_text(config.replace("gpus = 1", "gpus = 2"))
-    refused = finish(run_on(cluster, there))
-    assert refused.returncode == 2
-    assert "no node has what gpu needs" in refused.stderr
+
+@pytest.mark.real
+def test_a_model_that_fits_no_node_is_refused_before_any_call(cluster, tmp_path, serve):
+    server = serve()
+    write_project(tmp_path, server, 2, f'[models.huge]\nmodel = "embedded:{SMALLEST}"\ngpus = 2')
+    refused = finish(run_on(cluster, tmp_path))
+    assert (refused.returncode, server.calls) == (2, [])
+    assert "no node has what huge needs" in refused.stderr
 
 
 @pytest.mark.real

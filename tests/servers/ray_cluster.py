@@ -3,7 +3,6 @@
 import json
 import os
 import secrets
-import signal
 import subprocess
 import sys
 import tempfile
@@ -19,6 +18,7 @@ ENVIRONMENT = {
     # Without this, Ray swaps 127.0.0.1 for the machine's outward address, and listens there.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_AUTH_MODE": "token",
+    "RAY_enable_metrics_collection": "0",
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
 }
@@ -65,7 +65,7 @@ def _node(folder, settings, environment):
     command = [sys.executable, "-P", __file__, json.dumps({"temp_dir": str(folder), **settings})]
     with log.open("wb") as output:
         node = psutil.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=os.environ | environment
+            command, stdin=subprocess.PIPE, stdout=output, stderr=output, env=os.environ | environment
         )
     try:
         while "The node is up" not in log.read_text():
@@ -77,7 +77,8 @@ def _node(folder, settings, environment):
         for process in family:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-        psutil.wait_procs(family, timeout=2)
+        node.stdin.close()
+        node.wait()
 
 
 def _serve(settings):
@@ -101,7 +102,7 @@ def _serve(settings):
     )
     node = Node(parameters, head="gcs_address" not in settings)
     print("The node is up", node.node_id, flush=True)
-    signal.pause()
+    sys.stdin.read()  # It ends with the test's process, however that ends.
 
 
 if __name__ == "__main__":

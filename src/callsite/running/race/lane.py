@@ -35,6 +35,7 @@ class Lane:
         self._awaited: dict[int, set[int]] = {}
         self._early: dict[int, list[Observation]] = defaultdict(list)
         self._looked_at = 0
+        self._slipped = False
         for case, job in self.queue:
             self._awaited.setdefault(case, set()).add(job.repeat)
         for seen in stored.observations:
@@ -61,11 +62,11 @@ class Lane:
         del self._awaited[seen.case]
         answers = self._early.pop(seen.case)
         self._whole += answers
-        passed = all(each.score and each.score.passed for each in answers)
-        return self.finished or len(self._whole) >= self._looked_at * (1.25 if passed else 1.02)
+        self._slipped |= not all(each.score and each.score.passed for each in answers)
+        return self.finished or len(self._whole) >= self._looked_at * (1.02 if self._slipped else 1.25)
 
     def look(self, course: Course, compared: NDArray[np.bool_], *, has_conduct: bool) -> None:
-        self._looked_at = len(self._whole)
+        self._looked_at, self._slipped = len(self._whole), False
         self.progress = course.progress(tally(self.cell, len(compared), has_conduct=has_conduct), compared)
         done = max(1, int(self.progress.tally.given.sum()))
         self.outlook = self.hope(self.progress.failures.seen), self.progress.cost.seen / done
