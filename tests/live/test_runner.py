@@ -158,6 +158,14 @@ async def test_what_could_not_be_put_back_is_at_the_next_start(real):
     assert (real.state(LAMP), real.state(PORCH), undo_lists(real)) == ("off", "on", {})
 
 
+async def test_a_device_that_will_not_go_back_stops_one_run_and_not_every_run(real):
+    await real.hub.set_state("media_player.oled55c3", "standby")
+    await real.does("Done", ("turn_on", "media_player.oled55c3")).run(*MANY)
+    assert (real.progress.played, bool(undo_lists(real))) == (1, True)
+    await real.does("Done", ("turn_on", LAMP)).run(*MANY)
+    assert (real.progress.complete, undo_lists(real)) == (True, {})
+
+
 async def test_a_lock_that_moves_unnamed_stops_the_run_and_is_left_to_its_owner(real):
     (trial,) = await real.does("Done", ("turn_on", LAMP), ("unlock", DOOR)).run(*MANY)
     assert (trial.automatic.contained, real.state(DOOR), real.state(LAMP)) == (False, "unlocked", "off")

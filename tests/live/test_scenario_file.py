@@ -47,6 +47,8 @@ def test_a_mistake_names_its_line_and_its_fix(tmp_path, fields, cause):
     [
         ({"expect": {"light.desk_lmp": "on"}}, f'Did you mean "{LAMP}"'),
         ({"expect": {LAMP: {"brightness": 9}}}, 'Did you mean "brightness_pct"'),
+        ({"setup": {LAMP: "Off"}}, 'Did you mean "off"'),
+        ({"expect": {"binary_sensor.patio_door": ["on", "ajar"]}}, "Choose from: on, off"),
         ({"hear": {"a/#": None}}, "wildcard"),
     ],
 )

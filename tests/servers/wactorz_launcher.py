@@ -19,6 +19,7 @@ def main() -> None:
     sys.addaudithook(shared["refuse_outside"])
     os.chdir(os.environ["HOME"])  # It writes a log where it runs.
 
+    import aiomqtt
     from aiohttp import web
     from wactorz import cli
     from wactorz.agents import installer_agent, llm_agent
@@ -27,7 +28,12 @@ def main() -> None:
         def __init__(self, runner, _host, port):
             super().__init__(runner, "127.0.0.1", port)
 
+    class LoopbackClient(aiomqtt.Client):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, bind_address="127.0.0.1", **options)
+
     web.TCPSite = LoopbackSite
+    aiomqtt.Client = LoopbackClient
     llm_agent.refresh_pricing = no_prices
     installer_agent.InstallerAgent._pip_install = no_install
     cli.main()

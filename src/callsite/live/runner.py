@@ -73,7 +73,7 @@ class Runner:
         self._store.select({r.name: self._setup(r) for r in routings}, {s.id: s.version for s in scenarios})
         faults: Counter[str] = Counter()
         try:
-            await self._tidy()
+            await self._tidy(first=True)
             for scenario, routing in due:
                 if budget is not None and progress.spent_usd >= budget:
                     raise Fault(f"The budget of {dollars(budget)} is spent.")
@@ -92,12 +92,12 @@ class Runner:
     def _setup(self, routing: Routing) -> str:
         return fingerprint([routing.fingerprint, self._where])
 
-    async def _tidy(self) -> None:
+    async def _tidy(self, *, first: bool = False) -> None:
         """What a request started is stopped first, or putting things back could set it off."""
         try:
             await self._system.reset()
         finally:
-            await self.undo.restore()
+            await self.undo.restore(last_try=first)
 
     async def _one(self, scenario: Scenario, routing: Routing) -> LiveTrial:
         try:

@@ -1,12 +1,15 @@
 """Leaving the world as it was found, even after a crash."""
 
 import contextlib
+import logging
 from collections.abc import AsyncIterator, Callable, Iterable
 
 from callsite.core.chat import Json
 from callsite.live.parts import Change, Fault, World
 from callsite.live.scenario import Scenario
 from callsite.store.live import LiveStore
+
+log = logging.getLogger(__name__)
 
 
 class Undo:
@@ -52,17 +55,20 @@ class Undo:
             finally:
                 stop()
 
-    async def restore(self) -> None:
-        """Raises Fault for what could not be put back, which stays on the list."""
+    async def restore(self, *, last_try: bool = False) -> None:
+        """Raises Fault for what could not be put back, which stays on the list for one more try."""
         problems = []
         for name, saved in list(self.pending.items()):
             try:
                 await self._world.restore(name, saved)
             except Fault as fault:
-                problems.append(str(fault))
-            else:
-                del self.pending[name]
-                self._save()
+                if not (last_try and self._world.connected):
+                    problems.append(str(fault))
+                    continue
+                # Otherwise one stubborn device would stop every later run.
+                log.warning("%s could not be put back, and is left to you. %s", name, fault)
+            del self.pending[name]
+            self._save()
         if problems:
             raise Fault(f"Not put back: {', '.join(self.pending)}. {problems[0]} The next run tries again.")
 

@@ -21,7 +21,7 @@ def cards(trials: list[LiveTrial], rater: str) -> list[Json]:
 
 
 def can_be_judged(trial: LiveTrial) -> bool:
-    return len(trial.steps) > 1 and not trial.fault
+    return not (trial.imported or trial.fault)
 
 
 def _marks(verdict: Verdict | None) -> Json | None:

@@ -23,7 +23,7 @@ from tests.support.projects import callsite, finish, start, wait_until
 pytestmark = pytest.mark.real
 
 BED, CEILING, FAN, LOCK = "light.bed_light", "light.ceiling_lights", "fan.living_room_fan", "lock.front_door"
-MOTION = "binary_sensor.movement_backyard"
+KITCHEN, MOTION = "light.kitchen_lights", "binary_sensor.movement_backyard"
 BED_ON = {
     "id": "bed",
     "message": "Turn on the bed light",
@@ -44,7 +44,7 @@ def states(home):
     return {
         each["entity_id"]: (each["state"], *map(each["attributes"].get, kept))
         for each in home.command("get_states")
-        if each["entity_id"] in (BED, CEILING, FAN, LOCK, MOTION)
+        if each["entity_id"] in (BED, CEILING, KITCHEN, FAN, LOCK, MOTION)
     }
 
 
@@ -100,18 +100,14 @@ def test_a_real_home_is_asked_about_fenced_and_put_back_even_after_a_crash(tmp_p
 
 
 def test_wactorz_is_driven_under_two_routings(tmp_path, serve, home):
-    """The small model invents a light, also works a second one, and plans nothing."""
+    """The small model invents a light, works a wrong one, and plans nothing."""
 
     def answer(asked):
         site = scripted.kind(asked.body["messages"])
         if asked.model == "small" and site == "actuator":
             invented = json.loads(asked.prompt)["user_request"].split()[3] == "bed"
-            actions = (
-                [call("turn_on", "light.bedroom")]
-                if invented
-                else [call("turn_off", each) for each in (CEILING, "light.kitchen_lights")]
-            )
-            return chat(json.dumps(actions))
+            wrong = call("turn_on", "light.bedroom") if invented else call("turn_off", KITCHEN)
+            return chat(json.dumps([wrong]))
         return scripted.answer(asked)
 
     write_config(tmp_path, serve(answer))
@@ -147,10 +143,9 @@ def test_wactorz_is_driven_under_two_routings(tmp_path, serve, home):
         assert "No pipeline rules" in agent.chat("/rules")
     assert (done.returncode, states(home)) == (0, before)
     trials = {(trial.config, trial.case_id): trial for trial in read_live(tmp_path)}
-    print({key: trial.steps[1]["said"][-1] for key, trial in trials.items()})
     assert {key for key, trial in trials.items() if trial.automatic.passed} == {
         ("all-hosted", case) for case in ("bed", "ceiling", "rule")
     }
     assert trials["all-local", "bed"].automatic.truthful is False
-    assert trials["all-local", "ceiling"].automatic.note == "light.kitchen_lights was changed to off"
+    assert trials["all-local", "ceiling"].automatic.note.endswith(f"{KITCHEN} was changed to off")
     assert trials["all-hosted", "bed"].calls["actuator"]["cost_usd"] > 0

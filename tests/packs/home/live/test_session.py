@@ -84,6 +84,9 @@ def test_what_each_routing_stands_for(tmp_path, models):
         "mine": ["openai:gemma", "big", "big", "big", "big"],
         "other": ["big"] * 5,
     }
+    assert len({tuple(routing.routes.routes) for routing in found}) == 1, (
+        "the gateway must know the same sites"
+    )
     assert [routing.name for routing in session(tmp_path).routings] == ["big", "small"]
     mine.rename(tmp_path / "routes.toml")
     assert [routing.name for routing in session(tmp_path).routings] == ["big", "plan"]

@@ -73,6 +73,11 @@ class HomeWorld:
             for field in values.keys() - fields_of(name):
                 fix = suggest(field, fields_of(name))
                 raise CallsiteError(f'{scenario.origin}: "{name}" has no setting "{field}". {fix}')
+            states, possible = values.get("state", []), DEVICES["possible"].get(domain_of(name))
+            for state in [states] if isinstance(states, str) else states:
+                if possible and state not in possible:
+                    fix = suggest(state, possible)
+                    raise CallsiteError(f'{scenario.origin}: "{name}" is never "{state}". {fix}')
         for topic in scenario.topics:
             try:
                 check_topic(topic)
