@@ -18,6 +18,10 @@ ConfigOption = Annotated[
     Path | None,
     typer.Option("--config", "-c", metavar="FILE", help="The config. [default: ./callsite.toml]"),
 ]
+HostOption = Annotated[
+    str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a key in CALLSITE_API_KEY.")
+]
+PortOption = Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free one.")]
 
 
 def say(text: str = "") -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from callsite.cli.common import ConfigOption, say, warn
+from callsite.cli.common import ConfigOption, HostOption, PortOption, say, warn
 from callsite.core.errors import CallsiteError
 
 DEFAULT_PORT = 8485
@@ -43,12 +43,8 @@ def serve(
     home: HomeOption = None,
     token_env: TokenOption = "HA_TOKEN",
     broker: BrokerOption = None,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a key in CALLSITE_API_KEY.")
-    ] = "127.0.0.1",
-    port: Annotated[
-        int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free one.")
-    ] = DEFAULT_PORT,
+    host: HostOption = "127.0.0.1",
+    port: PortOption = DEFAULT_PORT,
 ) -> None:
     """Answer POST /chat, and keep the agents running."""
     import asyncio

@@ -1,11 +1,8 @@
 """`callsite live judge`"""
 
 import os
-from typing import Annotated
 
-import typer
-
-from callsite.cli.common import ConfigOption, say, warn
+from callsite.cli.common import ConfigOption, HostOption, PortOption, say, warn
 from callsite.core.errors import CallsiteError
 from callsite.core.text import count
 
@@ -14,12 +11,8 @@ DEFAULT_PORT = 8486
 
 def command(
     config: ConfigOption = None,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a key in CALLSITE_API_KEY.")
-    ] = "127.0.0.1",
-    port: Annotated[
-        int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free one.")
-    ] = DEFAULT_PORT,
+    host: HostOption = "127.0.0.1",
+    port: PortOption = DEFAULT_PORT,
 ) -> None:
     """Serve a page on which people judge the live cases, with the routing hidden."""
     import asyncio

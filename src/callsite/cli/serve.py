@@ -5,19 +5,15 @@ from typing import Annotated
 
 import typer
 
-from callsite.cli.common import ConfigOption, say, warn
+from callsite.cli.common import ConfigOption, HostOption, PortOption, say, warn
 
 DEFAULT_PORT = 8484
 
 
 def command(
     config: ConfigOption = None,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a key in CALLSITE_API_KEY.")
-    ] = "127.0.0.1",
-    port: Annotated[
-        int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free one.")
-    ] = DEFAULT_PORT,
+    host: HostOption = "127.0.0.1",
+    port: PortOption = DEFAULT_PORT,
     record: Annotated[
         bool, typer.Option("--record", help="Store requests and replies, to make cases from.")
     ] = False,

@@ -40,7 +40,8 @@ def home(tmp_path_factory):
 
 
 def states(home):
-    kept = ("brightness", "hs_color", "color_temp_kelvin", "percentage")
+    """Without the fan's speed: the demo's is null until its first use, and 0 when it is off again."""
+    kept = ("brightness", "hs_color", "color_temp_kelvin")
     return {
         each["entity_id"]: (each["state"], *map(each["attributes"].get, kept))
         for each in home.command("get_states")
