@@ -64,6 +64,7 @@ class HttpProvider(Provider):
         self.root = URL(base_url or self.default_url)
         self.at_maker = self.root.host == URL(self.default_url).host
         self.adaptations = Adaptations([n for n in self.optional if n not in model.params], self.substitute)
+        self._timeout = aiohttp.ClientTimeout(total=model.timeout, sock_connect=10)
         self._session: aiohttp.ClientSession | None = None
         self._endpoint: tuple[URL, URL] | None = None
 
@@ -127,8 +128,7 @@ class HttpProvider(Provider):
 
     async def _complete(self, request: Request) -> Reply:
         body = self.encode(request)
-        timeout = aiohttp.ClientTimeout(total=self.model.timeout, sock_connect=10)
-        response, notes, started = await self.open(body, self.key, timeout=timeout)
+        response, notes, started = await self.open(body, self.key, timeout=self._timeout)
         async with response:
             _, answer = await self.read(response, self.key)
         reply = self.reply(answer, self.key)

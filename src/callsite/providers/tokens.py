@@ -9,8 +9,8 @@ from callsite.core.chat import Request
 
 # Tokenizers split at least here, and then further inside long or rare words.
 _PIECE = re.compile(r"[^\W\d_]{1,12}|\d{1,3}|[^\w\s]{1,8}")
-_USUAL_WINDOWS = [2**power for power in range(9, 21)]
 _NEAR = 8
+_USUAL_CUTS = frozenset(2**power + off for power in range(8, 21) for off in range(-_NEAR, _NEAR + 1))
 
 
 @lru_cache(maxsize=64)  # A system prompt comes again with every case.
@@ -35,10 +35,8 @@ def was_cut(request: Request, counted: int, window: int | None) -> bool:
     Ollama cuts a prompt to its window or to half of it, and says nothing. A low count alone proves little,
     since some servers leave out the cached tokens, so it must also be the size of such a cut.
     """
-    windows = [window] if window else []
-    looks_cut = any(
-        abs(counted - size) <= _NEAR for whole in windows + _USUAL_WINDOWS for size in (whole, whole // 2)
-    )
+    own_cuts = (window, window // 2) if window else ()
+    looks_cut = counted in _USUAL_CUTS or any(abs(counted - size) <= _NEAR for size in own_cuts)
     limit = counted if looks_cut else window
     if limit is None:
         return False
