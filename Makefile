@@ -3,6 +3,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
+# The tests start the command hundreds of times, and each start would compile it again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: bench demo test test-real test-netbox lint system-packages constraints
 
 demo: $(VENV)/.product
@@ -17,7 +20,7 @@ test-real: $(VENV)/.dev system-packages
 
 # Compares the netbox pack's bundled inventory with a real NetBox. The first run takes ten minutes more.
 test-netbox: $(VENV)/.dev system-packages
-	$(BIN)/pytest -m netbox --quiet tests/packs/netbox
+	$(BIN)/pytest -m netbox --quiet --timeout 0 tests/packs/netbox
 
 # One part alone: make bench PARTS="cpu wall". Inspect and LiteLLM are installed under .servers/, once.
 bench: $(VENV)/.dev
