@@ -1,5 +1,8 @@
 """A converted checkpoint, run by llama.cpp, computes what the original would."""
 
+import asyncio
+import socket
+
 import aiohttp
 import numpy as np
 import pytest
@@ -101,3 +104,14 @@ def test_a_checkpoint_is_converted_once(tmp_path):
     write_checkpoint(tmp_path / "model", make_tokenizer("gpt2"))
     first = gguf_file(str(tmp_path / "model")).stat()
     assert gguf_file(str(tmp_path / "model")).stat().st_ino == first.st_ino
+
+
+async def test_a_model_can_be_dropped_as_soon_as_it_is_loaded(tmp_path):
+    write_checkpoint(tmp_path / "model", make_tokenizer("gpt2"))
+    engine, weights = Engine(), Weights(str(tmp_path / "model"), 256)
+    for _ in range(10):
+        async with engine.serving(weights) as address:
+            await asyncio.sleep(0.01)  # Lets go of the future that delivered the server.
+        await engine.unload(weights)
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection(("127.0.0.1", int(address.rpartition(":")[2])))

@@ -95,7 +95,10 @@ def _start(weights: Weights, key: str) -> tuple[Any, bool]:
     if template := template_with_tools(path):
         params.chat_template = template
     try:
-        return xllamacpp.Server(params), template is not None
+        server = xllamacpp.Server(params)
+        # A server that is dropped before its task loop has begun never stops. This waits for that loop.
+        server.handle_metrics()
+        return server, template is not None
     except RuntimeError as error:
         raise CallFailed(
             f"llama.cpp cannot load {path}. Check that it is whole and fits in memory, or lower num_ctx.",
@@ -110,6 +113,7 @@ def _params(params: Any, path: Path, num_ctx: int, key: str) -> Any:
     params.cache_ram_mib = _PROMPT_CACHE_MB
     params.api_keys = [key]
     params.ui = False
+    params.endpoint_metrics = True
     params.verbosity = -1
     if threads := os.environ.get("CALLSITE_THREADS", ""):
         if not threads.isdecimal() or not int(threads):
