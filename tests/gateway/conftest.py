@@ -5,7 +5,7 @@ import aiohttp
 import pytest
 
 from callsite.gateway.app import GATEWAY, make_app
-from callsite.gateway.server import listening
+from callsite.gateway.server import listening, new_loop
 from tests.gateway.served import Served, Tally, write_config, write_routes
 
 
@@ -27,3 +27,8 @@ async def gateway(tmp_path, monkeypatch):
             return Served(url, tmp_path, app[GATEWAY], await stack.enter_async_context(session))
 
         yield start
+
+
+def pytest_asyncio_loop_factories(config, item):
+    """The loop that `callsite serve` runs on."""
+    return {"served": new_loop}

@@ -19,8 +19,6 @@ def command(
     ] = False,
 ) -> None:
     """Serve the routes to OpenAI, Anthropic and Ollama clients."""
-    import asyncio
-
     from callsite.config.load import config_path
     from callsite.gateway.access import KEY_VARIABLE
     from callsite.gateway.app import GATEWAY, make_app
@@ -36,4 +34,4 @@ def command(
         if record:
             warn("Recording requests and replies.")
 
-    asyncio.run(serve(app, host, port, ready))
+    serve(app, host, port, ready)

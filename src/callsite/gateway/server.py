@@ -41,8 +41,21 @@ async def listening(app: web.Application, host: str = "127.0.0.1", port: int = 0
         await runner.cleanup()
 
 
-async def serve(app: web.Application, host: str, port: int, ready: Callable[[str], None]) -> None:
+def serve(app: web.Application, host: str, port: int, ready: Callable[[str], None]) -> None:
     """The first Ctrl-C or SIGTERM drains, and a second ends what is left."""
+    with asyncio.Runner(loop_factory=new_loop) as runner:
+        runner.run(_serve(app, host, port, ready))
+
+
+def new_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()
+
+
+async def _serve(app: web.Application, host: str, port: int, ready: Callable[[str], None]) -> None:
     loop, stopping, gateway = asyncio.get_running_loop(), asyncio.Event(), app[GATEWAY]
 
     def stop() -> None:
