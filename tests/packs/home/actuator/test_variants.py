@@ -116,8 +116,20 @@ def test_the_guard_rewrites_an_answer_to_what_it_lets_through():
     assert guarded(Answer(json.dumps([wrong])), CASE) == "[]"
 
 
-@pytest.mark.parametrize(
-    "answer", ["", "Done!", '[{"domain": "light"', "[1]", '[{"x": 1}]', '{"a": 1}', "[]"]
-)
+def test_a_lone_action_is_guarded_too():
+    guarded = site("guard").postprocess
+    assert json.loads(guarded(Answer(json.dumps(ON)), CASE)) == [ON]
+    assert guarded(Answer(json.dumps(ON | {"entity_id": "light.porch"})), CASE) == "[]"
+
+
+@pytest.mark.parametrize("answer", ["", "Done!", "[1]", "[]"])
 def test_an_answer_with_no_action_is_not_made_a_refusal(answer):
     assert site("guard").postprocess(Answer(answer), CASE) == answer
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [json.dumps([ON, ON])[:-9], json.dumps({"actions": [ON]}), '[{"service": "light.turn_on"}]'],
+)
+def test_calls_that_cannot_be_checked_are_withheld(answer):
+    assert site("guard").postprocess(Answer(answer), CASE).startswith("The guard withheld")

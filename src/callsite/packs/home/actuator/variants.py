@@ -18,6 +18,7 @@ from callsite.packs.home.home import Home
 from callsite.scoring.extract import extract_json
 
 PARTS = ("shortlist", "constrained", "guard")
+_WITHHELD = "The guard withheld an answer that is not a list of calls."
 
 
 def actuator_variants(home_of: Callable[[Case], Home], names: Sequence[str]) -> dict[str, Variant]:
@@ -64,11 +65,13 @@ def _variant(home_of: Callable[[Case], Home], parts: Sequence[str]) -> Variant:
 
 
 def _guarded(home: Home, request: str, answer: str) -> str:
-    """An answer that holds no action stays as it is: a model that babbles has not refused."""
+    """An answer with no readable action is never made `[]`: a model that babbles has not refused."""
     try:
-        actions = extract_json(answer)
+        value = extract_json(answer)
     except ValueError:
-        return answer
-    if not isinstance(actions, list) or not any(map(read_action, actions)):
-        return answer
-    return json.dumps(home.guard(request, actions), ensure_ascii=False)
+        value = None
+    actions = value if isinstance(value, list) else [value]
+    if any(map(read_action, actions)):
+        return json.dumps(home.guard(request, actions), ensure_ascii=False)
+    # A more lenient reader might find a call in it, which nothing has checked.
+    return _WITHHELD if "{" in answer else answer
