@@ -26,6 +26,15 @@ def test_a_store_from_a_newer_version_is_refused_and_left_alone(tmp_path):
     assert path.read_bytes() == before
 
 
+def test_an_older_store_is_migrated_and_keeps_its_rows(tmp_path):
+    first = "CREATE TABLE t (a); INSERT INTO t VALUES (7);"
+    Database(tmp_path, create=True, migrations=[first]).close()
+    database = Database(tmp_path, create=False, migrations=[first, "ALTER TABLE t ADD COLUMN b DEFAULT 8;"])
+    with database.transaction() as connection:
+        assert connection.execute("SELECT * FROM t").fetchall() == [(7, 8)]
+    database.close()
+
+
 def test_a_damaged_store_is_named(tmp_path):
     (tmp_path / ".callsite").mkdir()
     (tmp_path / ".callsite" / "store.db").write_text("not a database " * 100)

@@ -24,6 +24,9 @@ MIGRATIONS = [
         tool_calls TEXT,        -- JSON
         text TEXT NOT NULL,
         reasoning TEXT NOT NULL,
+        -- Both are JSON, and null unless the trial is a trajectory.
+        steps TEXT,             -- what figures need: each call's usage, and the counts
+        trajectory TEXT,
         UNIQUE (model, request, repeat)
     );
     CREATE TABLE scores (
@@ -54,13 +57,19 @@ MIGRATIONS = [
         facts TEXT NOT NULL,    -- JSON, like the next two
         score TEXT,
         answer TEXT NOT NULL,
+        -- The facts that figures need, once more, so that a report parses no JSON for each record.
+        outcome TEXT,
+        passed INTEGER,
+        by_key INTEGER,
+        rescore INTEGER,
+        local INTEGER,
+        error TEXT,
+        latency_s REAL,
+        cost_usd REAL,
+        input_tokens INTEGER,
+        output_tokens INTEGER,
         UNIQUE (site, model, case_id, repeat)
     );
-    """,
-    """
-    -- Both are JSON, and null unless the trial is a trajectory.
-    ALTER TABLE trials ADD COLUMN steps TEXT;  -- what figures need: each call's usage, and the counts
-    ALTER TABLE trials ADD COLUMN trajectory TEXT;
     -- The steps that were paid for, of trajectories that are not finished.
     CREATE TABLE drafts (
         model BLOB NOT NULL,
@@ -71,29 +80,5 @@ MIGRATIONS = [
     );
     -- Small things that a report must know without asking again, such as an MCP server's tools.
     CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-    """,
     """
-    -- The facts that figures need, once more, so that a report parses no JSON for each record.
-    ALTER TABLE imported_records ADD COLUMN outcome TEXT;
-    ALTER TABLE imported_records ADD COLUMN passed INTEGER;
-    ALTER TABLE imported_records ADD COLUMN by_key INTEGER;
-    ALTER TABLE imported_records ADD COLUMN rescore INTEGER;
-    ALTER TABLE imported_records ADD COLUMN local INTEGER;
-    ALTER TABLE imported_records ADD COLUMN error TEXT;
-    ALTER TABLE imported_records ADD COLUMN latency_s REAL;
-    ALTER TABLE imported_records ADD COLUMN cost_usd REAL;
-    ALTER TABLE imported_records ADD COLUMN input_tokens INTEGER;
-    ALTER TABLE imported_records ADD COLUMN output_tokens INTEGER;
-    UPDATE imported_records SET
-        outcome = json_extract(facts, '$.outcome'),
-        passed = json_extract(facts, '$.passed'),
-        by_key = json_extract(facts, '$.by_key'),
-        rescore = json_extract(facts, '$.rescore'),
-        local = json_extract(facts, '$.local'),
-        error = json_extract(facts, '$.error'),
-        latency_s = json_extract(facts, '$.latency_s'),
-        cost_usd = json_extract(facts, '$.cost_usd'),
-        input_tokens = json_extract(facts, '$.input_tokens'),
-        output_tokens = json_extract(facts, '$.output_tokens');
-    """,
 ]

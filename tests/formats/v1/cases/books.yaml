@@ -1,0 +1,3 @@
+- id: emma
+  prompt: Where is Emma?
+  expected: [B7]
