@@ -16,7 +16,7 @@ test: $(VENV)/.dev
 
 # Each test installs the server that it needs under .servers/, once, and starts it on loopback.
 test-real: $(VENV)/.dev system-packages
-	$(BIN)/pytest -m real --quiet --durations 10
+	CALLSITE_THREADS=1 $(BIN)/pytest -m real --numprocesses 2 --dist loadfile --no-loadscope-reorder --quiet --durations 10
 
 # Compares the netbox pack's bundled inventory with a real NetBox. The first run takes ten minutes more.
 test-netbox: $(VENV)/.dev system-packages

@@ -1,4 +1,7 @@
-"""A real Ollama and a real llama-server, each serving the smallest SmolLM2."""
+"""A real Ollama and a real llama-server, each serving the smallest SmolLM2.
+
+Each gets one thread: with more, a busy core makes them a hundred times slower.
+"""
 
 import subprocess
 from contextlib import contextmanager
@@ -19,7 +22,9 @@ def ollama(folder):
     address = f"127.0.0.1:{free_port()}"
     env = {"HOME": str(folder), "OLLAMA_HOST": address, "OLLAMA_NO_CLOUD": "1", "PATH": str(program.parent)}
     env["OLLAMA_CONTEXT_LENGTH"] = "512"  # For /v1, which takes no num_ctx. A small window fills quickly.
-    (folder / "Modelfile").write_text(f'FROM {gguf_file(SMALLEST)}\nTEMPLATE """{CHATML}"""\n')
+    (folder / "Modelfile").write_text(
+        f'FROM {gguf_file(SMALLEST)}\nPARAMETER num_thread 1\nTEMPLATE """{CHATML}"""\n'
+    )
     with running([program, "serve"], folder / "log", env) as process:
         wait_for(f"http://{address}/api/version", process, folder / "log")
         create = [program, "create", "smol", "-f", folder / "Modelfile"]
@@ -31,17 +36,7 @@ def ollama(folder):
 def llama_server(folder, *options):
     program = installed("llama.cpp", "llama.cpp=*=cpu*") / "bin" / "llama-server"
     port = str(free_port())
-    command = [
-        program,
-        "-m",
-        gguf_file(SMALLEST),
-        "--host",
-        "127.0.0.1",
-        "--port",
-        port,
-        "--offline",
-        *options,
-    ]
-    with running(command, folder / "log", {"HOME": str(folder), "GOMP_SPINCOUNT": "10000"}) as process:
+    command = [program, "-m", gguf_file(SMALLEST), "-t", "1", "--host", "127.0.0.1", "--port", port]
+    with running([*command, "--offline", *options], folder / "log", {"HOME": str(folder)}) as process:
         wait_for(f"http://127.0.0.1:{port}/health", process, folder / "log")
         yield f"http://127.0.0.1:{port}"
