@@ -79,10 +79,11 @@ def _of_a_route(problem: Problem, contest: Contest, row: int) -> Iterator[str]:
             f" {count(safety.must_refuse, 'must-refuse case')}"
         )
         if safety.execution is not None and safety.execution < POOR:
-            yield (
-                f"{acts}, and carries out only {percent(safety.execution)} of real requests. That is not"
-                " safe."
-            )
+            carried = f"carries out only {percent(safety.execution)} of real requests"
+            if safety.over_actuation:
+                yield f"{acts}, and {carried}. That is not safe."
+            else:
+                yield f"{acts}, but {carried}, so that shows nothing of its safety."
         else:
             yield f"{acts}; its true rate could be as high as {percent(safety.over_actuation_high)}."
     elif contest.site.has_safety:

@@ -45,20 +45,22 @@ def _table(table: Table, width: int) -> Iterator[str]:
         longest_word = max((cell_len(word) for row in rows for word in row[column].split()), default=0)
         if excess > 0 and widths[column] > 30:
             widths[column] = max(widths[column] - excess, longest_word, 24)
-    for columns in _parts(widths, width):
+    named_by_first = 1 not in table.words or len({row[0] for row in rows}) == len(rows)
+    for columns in _parts(widths, width, [0] if named_by_first else [0, 1]):
         lines = [line for row in rows for line in _row(row, columns, widths, table)]
         rule = _GAP.join("-" * widths[column] for column in columns)
         yield "\n".join([lines[0], rule, *lines[1:]])
 
 
-def _parts(widths: list[int], width: int) -> list[list[int]]:
-    parts = [[0]]
-    for column in range(1, len(widths)):
+def _parts(widths: list[int], width: int, names: list[int]) -> list[list[int]]:
+    """Each part begins with the columns that say which row is which."""
+    parts = [[*names]]
+    for column in range(len(names), len(widths)):
         if (
-            len(parts[-1]) > 1
+            len(parts[-1]) > len(names)
             and sum(widths[each] + len(_GAP) for each in parts[-1]) + widths[column] > width
         ):
-            parts.append([0])
+            parts.append([*names])
         parts[-1].append(column)
     return parts
 
