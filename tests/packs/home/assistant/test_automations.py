@@ -59,6 +59,17 @@ async def test_an_automation_that_would_lose_something_is_only_renamed_or_switch
     )
 
 
+async def test_an_edit_is_not_done_while_only_the_old_version_is_loaded(script, say, hub, monkeypatch):
+    async def saved_but_not_reloaded(key, config):
+        pass
+
+    await hub.save_automation("1", OWN)
+    script.about_home("", "edit_automation")
+    assert "already" in await say('rename the porch automation to "Porch at night"')
+    monkeypatch.setattr(hub, "save_automation", saved_but_not_reloaded)
+    assert "has not loaded it" in await say('rename the porch automation to "Welcome"', "yes")
+
+
 async def test_deleting_needs_one_clear_match_that_has_not_changed(script, say, hub):
     await hub.save_automation("1", OWN)
     await hub.save_automation("2", OWN | {"alias": "Porch at dawn"})

@@ -137,6 +137,8 @@ class Automations:
         if renaming := _RENAME.fullmatch(text.strip()):
             found, key, old = await self._find(renaming["old"])
             new = {**old, "alias": shorten(renaming["new"], 120)}
+            if new == old:
+                raise CannotError(f'It is called "{new["alias"]}" already.')
             offer = f'I can rename "{shorten(found.name)}" to "{new["alias"]}".'
         else:
             found, key, old = await self._find(text)
@@ -211,12 +213,16 @@ class Automations:
         return next((each for each in automations(self._hub) if each.id == key), None)
 
     async def _save(self, key: str, config: Json, verb: str) -> str:
+        def state() -> Json | None:
+            found = self._by_key(key)
+            return self._hub.states[found.entity_id] if found else None
+
+        before, name = state(), config.get("alias", key)
         await self._hub.save_automation(key, config)
-        name = config.get("alias", key)
 
         def loaded() -> bool:
-            found = self._by_key(key)
-            return found is not None and self._hub.states[found.entity_id]["state"] != "unavailable"
+            # The old version stays listed until the reload removes it.
+            return (now := state()) is not None and now is not before and now["state"] != "unavailable"
 
         if await acting.until(self._hub, loaded, acting.WAIT_SECONDS):
             return f'Done. The automation "{name}" is {verb}.'

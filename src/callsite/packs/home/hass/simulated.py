@@ -106,8 +106,10 @@ class SimulatedHome:
             entity_id += "_2"
         entity_id = self._automations.get(key, (entity_id,))[0]
         self._automations[key] = entity_id, {**copy.deepcopy(config), "id": key}
-        state = self._states.get(entity_id, {}).get("state", "on")
-        self._set(entity_id, state, {"id": key, "friendly_name": name})
+        # As in Home Assistant, a reload removes the entity and adds it again.
+        if old := self._states.pop(entity_id, None):
+            self._watchers.tell(entity_id, old, None)
+        self._set(entity_id, old["state"] if old else "on", {"id": key, "friendly_name": name})
         if key in self._running:
             self._running[key].stop()
         self._running[key] = RunningAutomation(self, config, lambda: self._states[entity_id]["state"] == "on")
