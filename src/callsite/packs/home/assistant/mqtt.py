@@ -16,6 +16,7 @@ from callsite.packs.home.agents.bus import topic_matches
 from callsite.packs.home.agents.world import Cancel
 from callsite.packs.home.assistant.topics import covers
 from callsite.packs.home.hass.client import RETRY_SECONDS
+from callsite.packs.home.hass.reconnecting import Reconnecting
 from callsite.scoring.extract import parse_json
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ _STALE_SECONDS = 60.0
 _LARGEST_PAYLOAD = 1 << 18
 
 
-class MqttBus:
+class MqttBus(Reconnecting):
     """Enter it with `async with`, which raises CallsiteError if the first connection fails."""
 
     def __init__(self, url: str) -> None:
@@ -52,21 +53,13 @@ class MqttBus:
                 'A broker needs the "home" extra. In callsite\'s source folder, run: pip install ".[home]". '
                 'If you installed from a git URL: pip install "callsite[home] @ git+URL".'
             ) from None
-        self._first: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._keeping = asyncio.create_task(self._keep())
-        try:
-            await self._first
-        except BaseException:
-            await self.__aexit__()
-            raise
-        return self
+        return await super().__aenter__()
 
     async def __aexit__(self, *_: object) -> None:
         deadline = time.monotonic() + 2
         while self._outbox and self.connected and time.monotonic() < deadline:
             await asyncio.sleep(0.01)
-        self._keeping.cancel()
-        await asyncio.wait([self._keeping])
+        await super().__aexit__()
 
     def publish(self, topic: str, payload: Any) -> None:
         """While the broker is away, a message waits for up to a minute."""

@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Self
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
@@ -12,6 +11,7 @@ from callsite.core.chat import Json
 from callsite.packs.home.agents.world import Cancel
 from callsite.packs.home.hass.hub import HubError, UnreachableError, Watchers
 from callsite.packs.home.hass.link import Link, base_url
+from callsite.packs.home.hass.reconnecting import Reconnecting
 from callsite.packs.home.hass.registry import Registry, fetch_registry
 from callsite.packs.home.home import Home
 
@@ -23,7 +23,7 @@ _REGISTRY_EVENTS = ("entity_registry_updated", "device_registry_updated", "area_
 _DESCRIBING = ("friendly_name", "device_class", "entity_id", "supported_features")
 
 
-class HomeAssistant:
+class HomeAssistant(Reconnecting):
     """A `Hub`. Enter it with `async with`, which raises HubError if the first connection fails."""
 
     def __init__(self, url: str, token: str) -> None:
@@ -36,20 +36,6 @@ class HomeAssistant:
         self._home: Home | None = None
         self._watchers = Watchers()
         self._stale = asyncio.Event()
-
-    async def __aenter__(self) -> Self:
-        self._first: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._keeping = asyncio.create_task(self._keep())
-        try:
-            await self._first
-        except BaseException:
-            await self.__aexit__()
-            raise
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self._keeping.cancel()
-        await asyncio.wait([self._keeping])
 
     @property
     def connected(self) -> bool:
