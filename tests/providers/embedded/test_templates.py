@@ -35,13 +35,14 @@ async def test_a_model_whose_template_has_no_tools_is_shown_them_all_the_same(ch
 
 def test_calls_and_results_become_plain_turns_and_nothing_else_changes(checkpoint):
     taught = Template(template_with_tools(gguf_file(checkpoint(PLAIN))))
-    call = {"function": {"name": "stock", "arguments": {"part": "nut"}}}
+    call = {"id": "a", "function": {"name": "stock", "arguments": {"part": "nut"}}}
     turns = [{"role": "user", "content": "Hi"}, {"role": "assistant", "tool_calls": [call]}]
-    turns += [{"role": "tool", "content": "7"}, {"role": "tool", "content": "8"}]
+    turns += [{"role": "tool", "tool_call_id": "a", "content": "7"}, {"role": "tool", "content": "8"}]
     assert taught.render(messages=turns[:1]) == "[user]Hi"
     assert taught.render(messages=turns, tools=TOOLS).endswith(
         '[user]Hi[assistant]<tool_call>[{"name": "stock", "arguments": {"part": "nut"}}]</tool_call>'
-        "[user]<tool_response>7</tool_response>\n<tool_response>8</tool_response>"
+        "[user]stock returned:\n7\n\nThe tool returned:\n8\n\n"
+        "If that answers my request, reply in plain text. If not, make another tool call."
     )
 
 
