@@ -75,6 +75,7 @@ def test_a_deepagents_agent_is_counted_priced_and_scored(tmp_path, example):
 
 FRAGILE = """
 import os, pathlib
+print("Starting up", flush=True)
 from mcp.server.mcpserver import MCPServer
 server = MCPServer("stock")
 
@@ -95,7 +96,7 @@ server.run()
 
 @pytest.mark.real
 def test_a_server_that_dies_is_started_again_and_gets_only_what_it_is_given(
-    tmp_path, serve, monkeypatch, quick_retries
+    tmp_path, serve, monkeypatch, quick_retries, caplog
 ):
     monkeypatch.setenv("BOLTS", "40")
     monkeypatch.setenv("OTHER_SECRET", "xyz")
@@ -108,6 +109,7 @@ def test_a_server_that_dies_is_started_again_and_gets_only_what_it_is_given(
     seen, _ = trials(study)[0]
     assert (seen.score.passed, tuple(seen.effort)) == (True, (2, 1, 0, 0))
     assert [tool["function"]["name"] for tool in server.calls[0].body["tools"]] == ["stock"]
+    assert "Traceback" not in caplog.text
 
 
 @pytest.mark.parametrize(

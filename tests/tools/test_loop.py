@@ -1,5 +1,10 @@
+import urllib.error
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pytest
 
+from callsite import CallsiteError
 from tests.support.mock import chat
 from tests.support.projects import cells, model, project
 from tests.support.tool_sites import calling, clerk, results, script, stock_site, trials
@@ -33,3 +38,50 @@ def test_valid_rejected_and_repeated_calls_are_counted_apart(tmp_path, serve):
     history = [call for message in server.calls[2].body["messages"] for call in message.get("tool_calls", ())]
     assert history[2]["function"]["arguments"] == "{}"
     assert len({call["id"] for call in history}) == 7
+
+
+def http_error(status):
+    return urllib.error.HTTPError("http://127.0.0.1", status, "", {}, None)
+
+
+def with_response(status):
+    error = OSError("as requests and httpx raise it")
+    error.response = SimpleNamespace(status_code=status)
+    return error
+
+
+@pytest.mark.parametrize(
+    ("error", "outcome"),
+    [
+        (ConnectionRefusedError(), "unavailable"),
+        (http_error(503), "unavailable"),
+        (with_response(429), "unavailable"),
+        (http_error(404), "answered"),
+        (with_response(400), "answered"),
+        (KeyError("bolt"), "answered"),
+    ],
+)
+def test_an_outage_behind_a_tool_is_left_out_but_a_bad_call_is_the_models(tmp_path, serve, error, outcome):
+    def stock(part: str):
+        raise error
+
+    server = serve(script(calling(("stock", {"part": "bolt"})), chat("I cannot tell.")))
+    study = project(tmp_path, model(server), sites=[stock_site(["bolt"], tools=[stock])])
+    study.run()
+    assert cells(study)["stock", "m"]["outcomes"] == {outcome: 1}
+
+
+def test_a_scorer_that_would_fail_every_trajectory_is_refused(tmp_path, serve):
+    with pytest.raises(CallsiteError, match='"tool_calls" reads the calls of one reply'):
+        project(tmp_path, model(serve()), sites=[replace(stock_site(), scorer="tool_calls", cases=[])])
+
+
+def test_a_scorer_of_ones_own_can_read_the_trajectory(tmp_path, serve):
+    def looked_up(answer, case):
+        return [(each.call.name, each.result.rejected) for each in answer.trajectory.calls] == [
+            ("stock", False)
+        ]
+
+    study = project(tmp_path, model(serve(clerk)), sites=[stock_site(scorer=looked_up)])
+    study.run()
+    assert cells(study)["stock", "m"]["passed"] == 3

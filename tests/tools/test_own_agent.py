@@ -4,14 +4,15 @@ import re
 import threading
 import urllib.error
 import urllib.request
+from functools import partial
 
 import pytest
 
-from callsite import CallsiteError, Outcome
+from callsite import CallsiteError, Outcome, Provider, Reply
 from tests.gateway.upstreams import answer
 from tests.support.mock import chat, error
 from tests.support.projects import cells, model, project
-from tests.support.tool_sites import STOCK, asked, calling, clerk, results, stock_site, trials
+from tests.support.tool_sites import STOCK, asked, calling, clerk, results, script, stock_site, trials
 
 SCHEMA = {"type": "object", "properties": {"part": {"type": "string"}}, "required": ["part"]}
 TOOLS = [{"type": "function", "function": {"name": "stock", "parameters": SCHEMA}}]
@@ -242,3 +243,52 @@ def test_a_system_prompt_is_never_dropped_unsaid(tmp_path, serve):
 
     study_of(tmp_path, server, relaying, ["bolt"], system="Be brief.").run()
     assert server.calls[0].body["messages"][0]["content"] == "Be brief."
+
+
+def in_json_mode(prompt, base_url, **settings):
+    messages, wanted = [{"role": "user", "content": prompt}], {"type": "json_object"}
+    reply = post(f"{base_url}/chat/completions", messages=messages, response_format=wanted, **settings)
+    return str(json.loads(reply["choices"][0]["message"]["content"])["count"])
+
+
+def test_json_mode_is_asked_of_anthropic_in_words_and_unfenced(tmp_path, serve):
+    server = serve(lambda call: answer(call, '```json\n{"count": 40}\n```'))
+    site = stock_site(["bolt"], tools=(), agent=in_json_mode)
+    study = project(tmp_path, model(server, provider="anthropic"), sites=[site])
+    study.run()
+    cell = cells(study)["stock", "m"]
+    assert (cell["passed"], cell["adjustments"]) == (1, ["JSON was asked for in the system prompt"])
+    assert "JSON object" in server.calls[0].body["system"]
+
+
+@pytest.mark.parametrize(("settings", "outcome"), [({}, "answered"), ({"stop": "END"}, "unsupported")])
+def test_a_provider_from_a_plugin_never_drops_a_setting_unsaid(
+    tmp_path, serve, monkeypatch, settings, outcome
+):
+    class Plain(Provider):
+        async def complete(self, request):
+            return Reply(text='{"count": 40}' if request.json_schema == {"type": "object"} else "Forty.")
+
+    for module in ("providers.client", "running.own_agent"):
+        monkeypatch.setattr(f"callsite.{module}.provider_class", lambda model: Plain)
+    study = study_of(tmp_path, serve(), partial(in_json_mode, **settings), ["bolt"])
+    study.run()
+    assert cells(study)["stock", "m"]["outcomes"] == {outcome: 1}
+
+
+@pytest.mark.parametrize(
+    ("result", "rejected"),
+    [
+        ('{"error": "no part"}', 1),
+        ("{'error': {'code': 4}}", 1),
+        ('{"error": null}', 0),
+        ('{"error": ""}', 0),
+    ],
+)
+def test_a_result_that_is_an_error_in_json_is_a_rejected_call(tmp_path, serve, monkeypatch, result, rejected):
+    monkeypatch.setitem(globals(), "look_up", lambda arguments: result)
+    study = study_of(
+        tmp_path, serve(script(calling(("stock", {"part": "bolt"})), chat("40"))), parts=["bolt"]
+    )
+    study.run()
+    assert trials(study)[0][0].effort.rejected == rejected

@@ -113,6 +113,12 @@ def print_estimate(project: "Project", options: "RunOptions") -> None:
     if options.race:
         say("That is the most: how many the race spares depends on the answers.")
     say("Estimates come from a model's past calls at a site, or else assume that answers run to max_tokens.")
+    sites = project.study.sites
+    if any(each.site in sites and sites[each.site].askings[0].has_steps for each in estimates):
+        say(
+            "A trajectory counts as one call here, though it makes up to max_steps. Until a model has run at "
+            "such a site, only its first step is priced: run with --limit 5, then estimate again."
+        )
 
 
 def split_names(values: list[str]) -> list[str]:

@@ -6,8 +6,6 @@ called before, and must answer as it did then.
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cache
-from importlib.resources import files
 
 from callsite.core.chat import Json, Request
 from callsite.core.model import DEFAULT_NUM_CTX
@@ -18,6 +16,7 @@ from callsite.gateway.routing import Target
 from callsite.providers.history import function_of, untranslatable
 from callsite.providers.http import HttpProvider
 from callsite.providers.openai import LIMITS
+from callsite.providers.stand_ins import JSON_IN_WORDS, for_plain_provider, with_json_in_words
 from callsite.providers.wire import merged
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
@@ -112,10 +111,8 @@ def _reworded(body: Json, before: Request, after: Request, provider: HttpProvide
 def _translated(made: Outgoing, settings: Settings, provider: HttpProvider) -> None:
     values = dict(settings.values)
     if provider.wire == "anthropic" and values.pop("json", None):
-        # It has no JSON mode without a schema.
-        instruction = {"role": "system", "content": _json_instruction()}
-        made.request = replace(made.request, messages=[*made.request.messages, instruction])
-        made.notes.append("JSON was asked for in the system prompt")
+        made.request = with_json_in_words(made.request)
+        made.notes.append(JSON_IN_WORDS)
         made.unwrap_json = True
     elif made.request.json_schema is not None:
         values.pop("json", None)
@@ -144,17 +141,7 @@ def _apply_model(
 
 def _for_plain_provider(made: Outgoing, settings: Settings, target: Target) -> None:
     model = target.upstream.model
-    for name, value in settings.values.items():
-        if name == "json":
-            made.request = replace(made.request, json_schema=made.request.json_schema or {"type": "object"})
-        elif (name, value) == ("tool_choice", "none"):
-            made.request = replace(made.request, tools=None)
-        elif name not in ("temperature", "thinking"):
-            raise untranslatable(f'"{name}"', model.provider)
-        elif value != getattr(model, name):
+    made.request = for_plain_provider(made.request, settings.values, model.provider)
+    for name in ("temperature", "thinking"):
+        if settings.values.get(name, getattr(model, name)) != getattr(model, name):
             made.notes.append(f"{name} was set by the config")
-
-
-@cache
-def _json_instruction() -> str:
-    return (files("callsite.gateway") / "json_mode.txt").read_text(encoding="utf-8").strip()

@@ -19,8 +19,8 @@ from callsite.gateway.state import Gateway
 from callsite.gateway.upstream import Replica
 from callsite.providers.base import CallFailed
 from callsite.providers.http import HttpProvider
-from callsite.providers.wire import MALFORMED, dumps
-from callsite.scoring.extract import extract_json
+from callsite.providers.wire import MALFORMED
+from callsite.scoring.extract import unfenced
 from callsite.study.user_code import describe
 
 _PROTOCOL_HEADERS = {"anthropic": ("anthropic-version", "anthropic-beta"), "openai": ("OpenAI-Beta",)}
@@ -87,9 +87,8 @@ def finished(incoming: Incoming, target: Target, attempt: Attempt, answer: Answe
     if target.rewording and target.rewording.rewrites_answer:
         with _users_code(target):
             reply = target.rewording.reply(incoming.request, reply)
-    if attempt.out.unwrap_json and attempt.stream is None and reply.text.lstrip().startswith("```"):
-        with contextlib.suppress(ValueError):
-            reply = replace(reply, text=dumps(extract_json(reply.text)).decode())
+    if attempt.out.unwrap_json and attempt.stream is None and (text := unfenced(reply.text)) != reply.text:
+        reply = replace(reply, text=text)
     if reply is answer.reply:
         return answer
     return replace(answer, reply=reply) if reply.tool_calls == answer.reply.tool_calls else Answer(reply)

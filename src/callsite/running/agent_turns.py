@@ -13,7 +13,10 @@ from callsite.running.tool_calls import bounded, check_arguments
 from callsite.running.tool_loop import assistant_turn
 
 UNSEEN = "(the agent sent no result back to the model)"
-_ERROR = re.compile(r"\s*(Error\b(?![ _-]?(count|rate|log))|An error occurred)")
+_ERROR = re.compile(
+    r"\s*(Error\b(?![ _-]?(count|rate|log))|An error occurred"
+    r"""|\{\s*["']error["']\s*:\s*(\{|["'][^"']))"""
+)
 
 
 def first_result(request: Request, call: ToolCall) -> ToolResult:

@@ -9,13 +9,18 @@ from typing import Any
 
 from callsite.core.chat import Outcome, Reply, Request, Step
 from callsite.core.model import Model
+from callsite.providers.anthropic import AnthropicProvider
 from callsite.providers.base import CallFailed
+from callsite.providers.http import HttpProvider
+from callsite.providers.registry import provider_class
+from callsite.providers.stand_ins import JSON_IN_WORDS, for_plain_provider, with_json_in_words
 from callsite.providers.wire import MALFORMED
 from callsite.running import agent_turns
 from callsite.running.journey import Ask, Journey
 from callsite.running.threads import call_user_code
 from callsite.running.tool_calls import BackendDown
 from callsite.running.tool_loop import with_ids
+from callsite.scoring.extract import unfenced
 from callsite.study.agents import Agent
 from callsite.study.keys import digest
 from callsite.study.user_code import describe
@@ -155,7 +160,15 @@ class AgentTrial:
             if name in given and given[name] != getattr(self._model, name)
         ]
         settings = {name: value for name, value in given.items() if name not in _MODELS_OWN}
+        kind = provider_class(self._model)
+        in_words = issubclass(kind, AnthropicProvider) and settings.pop("json", None)
+        if in_words:
+            request = with_json_in_words(request)
+        elif not issubclass(kind, HttpProvider):
+            request, settings = for_plain_provider(request, settings, self._model.provider), {}
         reply = await self._ask(replace(request, settings=settings))
+        if in_words:
+            reply, notes = replace(reply, text=unfenced(reply.text)), [*notes, JSON_IN_WORDS]
         reply = with_ids(reply, [*self._journey.steps, *self._journey.spare])
         return replace(reply, adjustments=[*reply.adjustments, *notes])
 

@@ -21,6 +21,8 @@ MOST_CHARACTERS = 20_000
 _RETRIES = 3
 # The classes by which requests, httpx and aiohttp say that the network failed.
 _NETWORK_ERRORS = {"ConnectionError", "Timeout", "TransportError", "ClientConnectionError"}
+# No arguments bring these about. A 403 or a 500 may be what the model asked for.
+_OUTAGES = (401, 407, 429, 502, 503, 504)
 
 
 class BackendDown(CallFailed):
@@ -96,6 +98,12 @@ def is_network_failure(error: BaseException | None) -> bool:
         seen.add(id(error))
         kinds = {kind.__name__ for kind in type(error).__mro__}
         if isinstance(error, TimeoutError | socket.gaierror) or kinds & _NETWORK_ERRORS:
+            return True
+        # Where urllib and aiohttp, the vendors' SDKs, and requests and httpx keep an HTTP status.
+        holders = (error, getattr(error, "response", None))
+        if any(
+            getattr(each, name, None) in _OUTAGES for each in holders for name in ("status", "status_code")
+        ):
             return True
         error = error.__cause__ or error.__context__
     return False

@@ -1,6 +1,7 @@
 """Finding the JSON or the code in an answer."""
 
 import ast
+import contextlib
 import json
 import math
 import re
@@ -31,6 +32,14 @@ def extract_json(text: str) -> Any:
             if candidate.lstrip()[:1] in _CLOSER:
                 problem = f"its JSON is not valid: {error}"
     raise ValueError(problem)
+
+
+def unfenced(text: str) -> str:
+    """JSON that came in a code fence, without it. Any other text is left as it is."""
+    if text.lstrip().startswith("```"):
+        with contextlib.suppress(ValueError):
+            return json.dumps(extract_json(text), ensure_ascii=False, separators=(",", ":"))
+    return text
 
 
 def _candidates(text: str) -> Iterator[str]:

@@ -6,6 +6,7 @@ neither the server nor the `mcp` package.
 
 import contextlib
 import json
+import logging
 import math
 import os
 import re
@@ -76,6 +77,8 @@ class Connection:
             )
         from anyio.from_thread import start_blocking_portal
 
+        # The client skips each stray line that a server prints, but would log a traceback for it.
+        logging.getLogger("mcp.client.stdio").setLevel(logging.CRITICAL)
         self._env = {name: _VARIABLE.sub(self._variable, value) for name, value in self._server.env.items()}
         with (
             tempfile.TemporaryFile("a+", errors="replace") as self._log,

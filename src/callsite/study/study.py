@@ -19,7 +19,7 @@ from callsite.core.tool import Tool
 from callsite.providers.embedded.weights import fingerprint, is_path
 from callsite.providers.pricing import Tariff
 from callsite.providers.registry import check_provider
-from callsite.scoring import judge, label
+from callsite.scoring import judge, label, tool_calls
 from callsite.store.database import Database
 from callsite.store.notes import read_note, save_note
 from callsite.store.weights import recall_weights, remember_weights
@@ -190,6 +190,11 @@ def _checked_site(site: Site, folder: Path, door: Door) -> StudySite:
     scorer = label.among(cases) if scorer is label.SCORER else scorer
     site = replace(site, cases=cases, scorer=scorer)
     tools = checked_tools(site.tools, f'site "{site.name}"')
+    if scorer is tool_calls.SCORER and (tools or site.mcp or site.agent):
+        raise CallsiteError(
+            f'site "{site.name}": the scorer "tool_calls" reads the calls of one reply, and a loop ends in '
+            'text. Score that text, or move the tools to each case\'s "tools" field, where none is run.'
+        )
     agent = None if site.agent is None else Agent(site.agent, site, door)
     return StudySite(
         site, scorer, [Asking(site, variant, tools, agent) for variant in (None, *site.variants)]
