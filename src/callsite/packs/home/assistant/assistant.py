@@ -41,6 +41,7 @@ _log = logging.getLogger(__name__)
 LONGEST_MESSAGE = 2000
 MOST_PARTS = 10
 ASKING = 'Reply "yes" to confirm, or "no" to cancel.'
+_LOST = "I have lost Home Assistant and am reconnecting, so nothing was changed. If it lasts, see my log."
 _UNCONFIRMED = "What I offered before was not confirmed, and is dropped."
 
 
@@ -121,7 +122,9 @@ class Assistant:
         expired = time.time() > talking.expires
         if is_yes(message) or is_no(message):
             if not pending:
-                return ["Nothing is waiting to be confirmed."]
+                # After "in ten minutes", a "cancel" must not seem to have stopped it.
+                running = [self.agents.listing()] if is_no(message) and self.agents.count else []
+                return ["Nothing is waiting to be confirmed.", *running]
             if is_no(message):
                 return ["Cancelled. Nothing was changed."]
             if expired:
@@ -143,7 +146,7 @@ class Assistant:
         if (own := await self._own(part.text)) is not None:
             return [own]
         if not self.hub.connected:
-            raise CannotError("I have lost Home Assistant and am reconnecting, so nothing was changed.")
+            raise CannotError(_LOST)
         intent = await self._label("intent", part.command)
         if intent == "actuate" and not (part.kind == "automation" and switching(part.text)):
             return await self._commands.respond(part, subjects, waiting)

@@ -15,7 +15,6 @@ from callsite.core.errors import CallsiteError
 from callsite.packs.home.agents.bus import topic_matches
 from callsite.packs.home.agents.world import Cancel
 from callsite.packs.home.assistant.topics import covers
-from callsite.packs.home.hass.client import RETRY_SECONDS
 from callsite.packs.home.hass.reconnecting import Reconnecting
 from callsite.scoring.extract import parse_json
 
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
     import aiomqtt
 
 PASSWORD_VARIABLE = "MQTT_PASSWORD"
-_log = logging.getLogger(__name__)
 _ADDRESS = 'Give it like "mqtt://127.0.0.1:1883", or "mqtts://user@host" for TLS and a user name.'
 _KEEPALIVE = 20
 _MOST_WAITING = 1000
@@ -37,13 +35,17 @@ class MqttBus(Reconnecting):
     def __init__(self, url: str) -> None:
         self._settings = _settings(url)
         self.address = f"{self._settings['hostname']}:{self._settings['port']}"
-        self.connected = False
+        self.peer = f"the broker at {self.address}"
         self._subscribers: dict[object, tuple[str, Callable[[Any], object]]] = {}
         self._fresh: set[object] = set()
         """The subscribers that are owed retained messages. The others have had them."""
         self._served: set[object] = set()
         self._outbox: deque[tuple[float, str, str]] = deque(maxlen=_MOST_WAITING)
         self._work = asyncio.Event()
+
+    @property
+    def connected(self) -> bool:
+        return self._connected
 
     async def __aenter__(self) -> Self:
         try:
@@ -82,26 +84,16 @@ class MqttBus(Reconnecting):
 
         return cancel
 
-    async def _keep(self) -> None:
+    async def _hold(self) -> None:
         import aiomqtt
 
-        failures = 0
         silent = logging.Logger("callsite.mqtt", logging.CRITICAL)
-        while True:
-            try:
-                async with aiomqtt.Client(**self._settings, keepalive=_KEEPALIVE, logger=silent) as client:
-                    failures = 0
-                    await self._serve(client)
-            except (aiomqtt.MqttError, OSError, ValueError) as error:
-                if not self._first.done():
-                    fix = f"Check the address, and any password in {PASSWORD_VARIABLE}."
-                    self._first.set_exception(CallsiteError(f"The broker at {self.address}: {error}. {fix}"))
-                    return
-            if self.connected:
-                _log.warning("Lost the broker at %s. Reconnecting.", self.address)
-            self.connected = False
-            await asyncio.sleep(RETRY_SECONDS[min(failures, len(RETRY_SECONDS) - 1)])
-            failures += 1
+        try:
+            async with aiomqtt.Client(**self._settings, keepalive=_KEEPALIVE, logger=silent) as client:
+                await self._serve(client)
+        except (aiomqtt.MqttError, OSError, ValueError) as error:
+            fix = f"Check the address, and any password in {PASSWORD_VARIABLE}."
+            raise CallsiteError(f"The broker at {self.address}: {error}. {fix}") from None
 
     async def _serve(self, client: "aiomqtt.Client") -> None:
         self._served.clear()
@@ -138,13 +130,6 @@ class MqttBus(Reconnecting):
                 if self._outbox and self._outbox[0] is message:
                     self._outbox.popleft()
             await self._work.wait()
-
-    def _now_connected(self) -> None:
-        if not self._first.done():
-            self._first.set_result(None)
-        elif not self.connected:
-            _log.info("Reconnected to the broker.")
-        self.connected = True
 
     async def _receive(self, client: "aiomqtt.Client") -> None:
         heard: dict[object, set[str]] = {}

@@ -9,15 +9,14 @@ from zoneinfo import ZoneInfo
 
 from callsite.core.chat import Json
 from callsite.packs.home.agents.world import Cancel
-from callsite.packs.home.hass.hub import HubError, UnreachableError, Watchers
+from callsite.packs.home.hass.hub import UnreachableError, Watchers
 from callsite.packs.home.hass.link import Link, base_url
 from callsite.packs.home.hass.reconnecting import Reconnecting
 from callsite.packs.home.hass.registry import Registry, fetch_registry
 from callsite.packs.home.home import Home
 
 _log = logging.getLogger(__name__)
-RETRY_SECONDS = (0.5, 1, 2, 2, 5)
-"""The wait before each try to reconnect. The last one repeats."""
+_STARTING = ("NOT_RUNNING", "STARTING")
 _REGISTRY_EVENTS = ("entity_registry_updated", "device_registry_updated", "area_registry_updated")
 # The attributes that say what an entity is, as against what it is doing.
 _DESCRIBING = ("friendly_name", "device_class", "entity_id", "supported_features")
@@ -28,6 +27,7 @@ class HomeAssistant(Reconnecting):
 
     def __init__(self, url: str, token: str) -> None:
         self.url, self._token = base_url(url), token
+        self.peer = f"Home Assistant at {self.url}"
         self.zone = ZoneInfo("UTC")
         self._link: Link | None = None
         self._registry = Registry([], {}, {}, {})
@@ -87,26 +87,14 @@ class HomeAssistant(Reconnecting):
             raise UnreachableError(f"{self.url}: the connection is down, and is being tried again.")
         return self._link
 
-    async def _keep(self) -> None:
-        failures = 0
-        while True:
-            try:
-                async with Link(self.url, self._token).open() as link:
-                    await self._mirror(link)
-                    failures = 0
-                    await self._follow(link)
-            except HubError as error:
-                if not self._first.done():
-                    self._first.set_exception(error)
-                    return
-                if failures == len(RETRY_SECONDS):
-                    _log.warning("%s", error)
-            finally:
-                was_up, self._link = self._link is not None, None
-            if was_up:
-                _log.warning("Lost Home Assistant at %s. Reconnecting.", self.url)
-            await asyncio.sleep(RETRY_SECONDS[min(failures, len(RETRY_SECONDS) - 1)])
-            failures += 1
+    async def _hold(self) -> None:
+        try:
+            async with Link(self.url, self._token).open() as link:
+                await self._mirror(link)
+                self._now_connected()
+                await self._follow(link)
+        finally:
+            self._link = None
 
     async def _mirror(self, link: Link) -> None:
         self._early = {}
@@ -115,18 +103,17 @@ class HomeAssistant(Reconnecting):
             await link.listen(event, lambda _: self._stale.set())
         with link.explained():
             # While it starts, most entities are missing or unavailable.
-            while (config := await link.ask("get_config")).get("state") in ("NOT_RUNNING", "STARTING"):
+            if (config := await link.ask("get_config")).get("state") in _STARTING:
+                _log.info("Waiting for %s to finish starting.", self.peer)
+            while config.get("state") in _STARTING:
                 await asyncio.sleep(1)
+                config = await link.ask("get_config")
             self.zone = ZoneInfo(config["time_zone"])
         self._registry = await fetch_registry(link)
         # Events that came while the registries were read are no older than the states.
         states = {state["entity_id"]: state for state in self._registry.states} | self._early
         self._states = {entity_id: state for entity_id, state in states.items() if state}
         self._home, self._link = None, link
-        if self._first.done():
-            _log.info("Reconnected to Home Assistant.")
-        else:
-            self._first.set_result(None)
 
     async def _follow(self, link: Link) -> None:
         """Reads the registries again after each change to them, until the connection ends."""
