@@ -124,7 +124,58 @@ async def test_for_a_while_is_undone(script, say, hub):
     script.command("lock", call("lock", "lock.back_door"))
     await say("turn on the bedroom fan for 0.1 seconds")
     await eventually(lambda: hub.moved == ["fan.bedroom_fan"] * 2)
+    await hub.set_state("lock.back_door", "unlocked")
     assert "1 hour later unlock Back Door.\nReply" in await say("lock the back door for an hour")
+
+
+async def test_undoing_never_leaves_a_state_that_was_neither_there_nor_asked_for(script, say, hub):
+    script.command("fan", call("turn_off", "fan.bedroom_fan"))
+    script.command("dim", call("turn_on", "light.desk_lamp", brightness_pct=10))
+    await hub.set_state("light.desk_lamp", "on")
+    assert await say("keep the bedroom fan off for an hour") == "Bedroom Fan is off already."
+    assert "I can't undo that" in await say("dim the desk lamp for an hour")
+    assert await say("list agents") == "No agents are running."
+
+
+async def test_how_long_it_has_been_on_is_no_order_to_turn_it_on_again(script, say, hub):
+    script.command("fan", call("turn_off", "fan.bedroom_fan"))
+    await hub.set_state("fan.bedroom_fan", "on")
+    assert await say("turn off the bedroom fan, it has been on for 3 hours") == "Done. Bedroom Fan is off."
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "is the porch light on?",
+        "should I turn on the porch light?",
+        "how do I open the blinds and turn on the porch light",
+        "turn on the porch light at 7",
+        "turn on the porch light in 1h30",
+        "turn on the porch light in a month",
+        "turn on the porch light unless someone is asleep",
+        "when it gets dark, turn on the porch light",
+    ],
+)
+async def test_what_may_be_no_command_for_now_waits_for_a_yes(script, say, hub, message):
+    script.command("porch", call("turn_on", "light.porch"))
+    assert "I can turn on Porch Light now.\nReply" in await say(message)
+    assert not hub.moved
+    assert await say("yes") == "Done. Porch Light is on."
+
+
+async def test_a_timer_is_cancelled_only_when_it_is_the_one_meant(script, say):
+    script.command("porch", call("turn_on", "light.porch"))
+    await say("turn on the porch light in an hour")
+    assert "Agent 1: will turn on Porch Light" in await say("cancel the TV timer", "cancel")
+    assert (await say("cancel the porch timer")).startswith("Cancelled agent 1")
+
+
+async def test_a_device_out_of_reach_is_not_said_to_be_off(script, say, hub):
+    script.about_home("", "other")
+    await hub.set_state("light.porch", "unavailable")
+    assert await say("are any lights on?") == (
+        "None of the 12 things that fit that is on.\nI can't tell for:\n- Porch Light is unavailable"
+    )
 
 
 async def test_a_delayed_unlock_is_confirmed_and_can_be_cancelled(script, say, hub):

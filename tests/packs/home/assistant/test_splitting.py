@@ -22,6 +22,8 @@ from callsite.packs.home.assistant.splitting import split_request
         ("after 1 hour and 20 minutes", 4800),
         ("in 1.5 hours", 5400),
         ("10 mins from now", 600),
+        ("in 5 more minutes", 300),
+        ("in two weeks", 14 * 86400),
         ("in five minutes' time", 300),
     ],
 )
@@ -79,6 +81,26 @@ def test_what_belongs_together_is_left_whole(text):
 )
 def test_parts_and_their_delays(text, parts):
     assert {part.command: part.delay for part in split_request(text)} == parts
+
+
+@pytest.mark.parametrize(
+    ("text", "unclear"),
+    [
+        ("please, turn off the lamp in 5 minutes", False),
+        ("I want the lamp on for an hour", False),
+        ("it's late. In 5 minutes, turn off the lamp in the second bedroom", False),
+        ("turn off the lamp in 1 hour 30", True),
+        ("turn off the lamp in 1,5 hours", True),
+        ("turn off the lamp in 10", True),
+        ("turn on the lamp and off again in 10 minutes", True),
+        ("turn on the lamp now and the fan in 5 minutes", True),
+        ("turn on the lamp for 10 minutes and the fan for 5 minutes", True),
+        ("turn off the lamp, I'll be back in 5 minutes", True),
+        ("wait 5 minutes. Turn on the lamp. Start the fan", True),
+    ],
+)
+def test_a_time_that_may_be_misread_is_marked(text, unclear):
+    assert split_request(text)[-1].unclear is unclear
 
 
 WORDS = [

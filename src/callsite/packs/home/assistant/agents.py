@@ -27,6 +27,7 @@ _STOP = re.compile(
     r"(?: (?:number |#)?(?P<numbers>\d{1,9}(?:(?:,| and|, and) \d{1,9})*)"
     r"| (?:for|about|that|which|called) (?P<more>.+))?"
 )
+_FILLER = {"the", "and", "a", "an", "my", "of", "in", "is", "to"}
 
 
 def warning(hub: Hub, draft: Draft) -> list[str]:
@@ -118,7 +119,7 @@ class Agents:
                 return f"There is no agent {missing[0]}, so nothing was stopped. {self.listing()}"
             return await self._stop(numbers)
         among = {"agent": set(lines), "pipeline": set(saved.pipelines)}.get(match["noun"], set(saved.timers))
-        words = set(re.findall(r"\w{3,}", f"{match['about']} {match['more'] or ''}")) - {"the", "and"}
+        words = set(re.findall(r"\w+", f"{match['about']} {match['more'] or ''}")) - _FILLER
         numbers = [n for n in lines if n in among and words <= set(re.findall(r"\w+", lines[n].lower()))]
         if not numbers and match["noun"] == "timer" and words:
             return None  # It may be one of the home's own.

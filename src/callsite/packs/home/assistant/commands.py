@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence, Set
+from functools import partial
 
 from callsite.core.chat import Json
 from callsite.core.text import shorten
@@ -28,12 +29,24 @@ from callsite.scoring.actions import read_actions
 LONGEST_DELAY = 30 * 86400
 _PRONOUN = re.compile(r"\b(it|them)\b", re.IGNORECASE)
 _CODE = re.compile(r"\b(?:code|pin)\b\D{0,6}(\d{3,12})\b", re.IGNORECASE)
+# "Keep the heater off for an hour" must not start a heater that was off anyway.
+_AT_REST = {("turn_off", "off"), ("lock", "locked"), ("close_cover", "closed"), ("close_valve", "closed")}
+_ASKED = "That may be a question, and not a command."
+_WHEN = 'I am not sure when you mean. Give each command one time, as in "in 10 minutes" or "every day at 7".'
 
 
 def orders_in(hub: Hub, text: str) -> list[Finding]:
     """The clauses that read as commands for now."""
     found = resolver_of(hub.home).find(text)
     return [each for each in found if each.order.mood is Mood.ORDER and not each.order.guessed]
+
+
+def _doubt(hub: Hub, part: Part) -> str | None:
+    """Why it may not be a command for the time that was read, though the intent site took it for one."""
+    moods = {each.order.mood for each in resolver_of(hub.home).find(part.command)}
+    if part.kind == "question" or (Mood.QUESTION in moods and Mood.ORDER not in moods):
+        return _ASKED
+    return _WHEN if part.unclear or moods & {Mood.LATER, Mood.CONDITION} else None
 
 
 def with_subject(hub: Hub, text: str, entity_ids: Sequence[str]) -> str:
@@ -64,25 +77,23 @@ class Commands:
             raise CannotError(f"I can wait for {duration(LONGEST_DELAY)} at most, so nothing was set.")
         text = with_subject(self._hub, part.command, subjects)
         actions, refusals = await self._actions(text)
-        if (
-            not actions
-            and not refusals
-            and part.kind == "question"
-            and (state := answer_state(self._hub, text, subjects))
-        ):
+        doubt = _doubt(self._hub, part)
+        state = answer_state(self._hub, text, subjects) if doubt == _ASKED else None
+        if state and not actions and not refusals:
             return [state]
         subjects[:] = dict.fromkeys(action["entity_id"] for action in actions)
         notes = refusals or self._left_out(text, actions)
         if not actions:
-            raise CannotError(
-                " ".join([*(notes or ["I found no device to control in that."]), "Nothing was changed."])
-            )
-        later = bool(part.delay or part.length)
-        risky = needing_consent(self._hub, [*actions, *self._undoing(part, actions)], later=later)
+            notes = notes or [_WHEN if doubt == _WHEN else "I found no device to control in that."]
+            raise CannotError(" ".join([*notes, "Nothing was changed."]))
+        if doubt:
+            return [*([state] if state else []), *notes, self._proposal(part, actions, doubt)]
+        undoing = self._undoing(part, actions)
+        risky = needing_consent(self._hub, [*actions, *undoing], later=bool(part.delay or part.length))
         held = {*waiting, *(action["entity_id"] for action in risky)}
         guarded = [action for action in actions if action["entity_id"] in held]
         free = [action for action in actions if action not in guarded]
-        responses: list[Response] = [await self._run(part, free, [])] if free else []
+        responses: list[Response] = [await self._run(part, free, undoing, [])] if free else []
         responses += [self._proposal(part, guarded)] if guarded else []
         return [*responses, *notes]
 
@@ -123,13 +134,14 @@ class Commands:
         """The calls that end "for ten minutes"."""
         undoing = []
         for action in actions if part.length else ():
-            opposite = {
-                **action,
-                "service": SERVICE_TABLES["opposites"].get(action["service"]),
-                "service_data": {},
-            }
+            state = None if part.delay else self._hub.states[action["entity_id"]]["state"]
+            if (action["service"], state) in _AT_REST:
+                continue
+            # Switching it off would not undo "dim the lamp".
+            adjusts = state == "on" and action["service_data"]
+            service = None if adjusts else SERVICE_TABLES["opposites"].get(action["service"])
             try:
-                undoing.append(checked(self._hub, opposite))
+                undoing.append(checked(self._hub, {**action, "service": service, "service_data": {}}))
             except ForbiddenError:
                 raise CannotError(
                     f"I can {describe_actions(self._hub, [action])}, but I can't undo that after a while. "
@@ -137,29 +149,27 @@ class Commands:
                 ) from None
         return undoing
 
-    def _proposal(self, part: Part, actions: list[Json]) -> Proposal:
+    def _proposal(self, part: Part, actions: list[Json], doubt: str | None = None) -> Proposal:
         undoing = self._undoing(part, actions)
-        text = f"This needs your confirmation: {describe_actions(self._hub, actions)}"
-        text += f" in {duration(part.delay)}" if part.delay else ""
-        text += (
-            f", and {duration(part.length)} later {describe_actions(self._hub, undoing)}"
-            if part.length
-            else ""
-        )
+        text = f"{doubt} I can " if doubt else "This needs your confirmation: "
+        text += describe_actions(self._hub, actions)
+        text += f" in {duration(part.delay)}" if part.delay else " now" if doubt else ""
+        if part.length and undoing:
+            text += f", and {duration(part.length)} later {describe_actions(self._hub, undoing)}"
         entity_ids = frozenset(action["entity_id"] for action in actions)
-        return Proposal(f"{text}.", lambda: self._run(part, actions, [*actions, *undoing]), entity_ids)
+        run = partial(self._run, part, actions, undoing, [*actions, *undoing])
+        return Proposal(f"{text}.", run, entity_ids)
 
-    async def _run(self, part: Part, actions: list[Json], confirmed: list[Json]) -> str:
-        said = []
+    async def _run(self, part: Part, actions: list[Json], undoing: list[Json], confirmed: list[Json]) -> str:
+        said, worked = [], {action["entity_id"] for action in actions}
         if part.delay:
             said.append(self._set(part.delay, actions, confirmed))
         else:
             results = await carry_out(self._hub, actions, confirmed)
             said.append(account(results))
-            failed = {result.entity_id for result in results if result.kind == "failed"}
-            actions = [action for action in actions if action["entity_id"] not in failed]
-        if part.length and actions:
-            said.append(self._set(part.delay + part.length, self._undoing(part, actions), confirmed))
+            worked -= {result.entity_id for result in results if result.kind == "failed"}
+        if part.length and (ending := [action for action in undoing if action["entity_id"] in worked]):
+            said.append(self._set(part.delay + part.length, ending, confirmed))
         return " ".join(said)
 
     def _set(self, seconds: float, actions: list[Json], confirmed: list[Json]) -> str:

@@ -14,16 +14,15 @@ _NUMBERS = {
     },
 }
 _FRACTIONS = {"half": 0.5, "quarter": 0.25, "couple": 2, "few": 3}
-_SIZES = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_SIZES = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _WORD = rf"(?:{'|'.join(_NUMBERS)})\b"
 _AMOUNT = (
     rf"(?:\d{{1,6}}(?:\.\d+)?|{_WORD}(?:[ -]{_WORD})?|"
     r"(?:an? |three )?(?:half|quarters?|couple|few)(?: of)?(?: an?)?|an?\b)"
 )
 _HALF = r"(?: and a half)"
-_PIECE = (
-    rf"({_AMOUNT})({_HALF})?[ -]?(seconds?|secs?|minutes?|mins?|hours?|hrs?|days?|(?<=\d)[smh])\b({_HALF})?"
-)
+_UNIT = r"seconds?|secs?|minutes?|mins?|hours?|hrs?|days?|weeks?|(?<=\d)[smh]"
+_PIECE = rf"({_AMOUNT})({_HALF})?(?: more)?[ -]?({_UNIT})\b({_HALF})?"
 SPAN = rf"(?:about |around |exactly |another )?(?:{_PIECE}(?:,? (?:and )?(?={_PIECE}))?)+"
 _DELAY = re.compile(
     rf"\b(?:(?:in|after|wait(?: for)?) {SPAN}(?:'?s?'? time| from now| after that)?|"
@@ -31,7 +30,19 @@ _DELAY = re.compile(
     re.IGNORECASE,
 )
 _LENGTH = re.compile(rf"\bfor (?:the next )?{SPAN}", re.IGNORECASE)
-_EDGES = re.compile(r"^(?:[\s,]|and\b|then\b)+|[\s,]+$|\s+(?=[.,!?])", re.IGNORECASE)
+_PAST = re.compile(rf"\bbeen(?: \w+){{0,3}}? for {SPAN}", re.IGNORECASE)
+_OTHER_TIME = re.compile(
+    r"\b(?:seconds|secs|minutes?|mins|hours?|hrs|days|weeks?|months?|years?|later|till|unless|"
+    r"\d+ ?(?:h\d|min|sec)\w*|in a (?:bit|while|moment)|(?:in|after) \d+\W*$|(?:half|quarter) (?:past|to))\b",
+    re.IGNORECASE,
+)
+_CLAUSES = re.compile(r"[,;.!?]\s|\s(?:so|because|since|as|but)\s", re.IGNORECASE)
+# As in "I'll be back in 5 minutes", and in "turn it on now and off in an hour".
+_TWO_TIMES = re.compile(
+    r"\b(?:I(?! want| need|.d like)|we|am|be|is|are|will|now)\b|\b(?:and|then) (?:back )?o(?:n|ff)\b",
+    re.IGNORECASE,
+)
+_EDGES = re.compile(r"^(?:[\s,.:]|and\b|then\b)+|[\s,]+$|\s+(?=[.,!?])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -49,7 +60,7 @@ class Timing:
 def read_timing(text: str) -> Timing:
     delay = _DELAY.search(text)
     rest = _without(text, delay)
-    length = _LENGTH.search(rest)
+    length = _LENGTH.search(_PAST.sub(lambda past: "_" * len(past[0]), rest))
     if delay is None:
         return Timing(_without(rest, length), None, length and _seconds(length[0]))
     return Timing(
@@ -59,6 +70,22 @@ def read_timing(text: str) -> Timing:
         leading=bool(re.fullmatch(r"(?i)(\W|please|and|then|also)*", text[: delay.start()])),
         follows=bool(re.search(r"(?i)later|after|wait|another", delay[0])),
     )
+
+
+def is_unclear(text: str) -> bool:
+    """Whether it tells of a time that was not read, or that may not be the command's."""
+    timing = read_timing(text)
+    if _OTHER_TIME.search(_PAST.sub("", timing.rest)):
+        return True
+    if timing.delay is None and timing.length is None:
+        return False
+    # "In 1 hour 30" was read only in part.
+    if re.search(rf"\b(?:{_UNIT})(?: and)? \d+\W*$", text, re.IGNORECASE):
+        return True
+    clauses = [read_timing(clause) for clause in _CLAUSES.split(_PAST.sub("", text))]
+    worded = [clause for clause in clauses if re.sub(r"(?i)\W|\b(?:please|thanks)\b", "", clause.rest)]
+    timed = [clause for clause in worded if clause.delay is not None or clause.length is not None]
+    return (bool(timed) and len(worded) > 1) or any(_TWO_TIMES.search(clause.rest) for clause in timed)
 
 
 def _without(text: str, match: re.Match[str] | None) -> str:

@@ -37,6 +37,7 @@ _HISTORY = re.compile(
     r"\b(was|were|did|last|yesterday|ago|history|how (long|often)|today|this (morning|week))\b"
 )
 _BRIEF = 4
+_UNSURE = ("unavailable", "unknown", "jammed", "opening", "closing", "locking", "unlocking")
 _ASIDE = ("update", "button", "sensor", "select", "number")
 _CAN_BE = {
     **dict.fromkeys(("locked", "unlocked"), ("lock",)),
@@ -137,10 +138,13 @@ def _states(hub: Hub, entity_ids: Sequence[str], wanted: str | None) -> str:
     if wanted is None:
         return bullets(f"{len(entity_ids):,} things fit that:", [describe_state(hub, e) for e in entity_ids])
     fitting = [entity_id for entity_id in entity_ids if _is(hub, entity_id, wanted)]
+    # A lock that is out of reach is not known to be locked.
+    unsure = [e for e in entity_ids if e not in fitting and hub.states.get(e, {}).get("state") in _UNSURE]
+    rest = "\n" + bullets("I can't tell for:", [describe_state(hub, e) for e in unsure]) if unsure else ""
     if not fitting:
-        return f"None of the {len(entity_ids):,} things that fit that is {wanted}."
+        return f"None of the {len(entity_ids) - len(unsure):,} things that fit that is {wanted}.{rest}"
     heading = f"{len(fitting):,} of {len(entity_ids):,} {'is' if len(fitting) == 1 else 'are'} {wanted}:"
-    return bullets(heading, [describe_state(hub, entity_id) for entity_id in fitting])
+    return bullets(heading, [describe_state(hub, entity_id) for entity_id in fitting]) + rest
 
 
 def _is(hub: Hub, entity_id: str, wanted: str) -> bool:

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from callsite.packs.home.assistant.delays import SPAN, read_timing
+from callsite.packs.home.assistant.delays import SPAN, is_unclear, read_timing
 
 Kind: TypeAlias = Literal["command", "question", "standing", "automation"]
 
@@ -50,6 +50,8 @@ class Part:
     """Without its times."""
     delay: float = 0.0
     length: float | None = None
+    unclear: bool = False
+    """It may be meant for another time than `delay` and `length` give."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,8 @@ def _pieces(plain: str) -> list[_Piece]:
 def _continues(before: _Piece, piece: _Piece, following: list[_Piece]) -> bool:
     if piece.kind == "question" and _is_background(before, piece):
         return True
+    if piece.link == "word" and before.opens_with(r"(?:how (?:do|can|would)|what (?:happens|would|if))\b"):
+        return True
     if before.kind == "question" or (piece.kind == "question" and not before.has(rf"^{_TRIGGER}[^,]*$")):
         return (
             piece.link == "comma"
@@ -153,12 +157,17 @@ def _governs(before: _Piece, rule: _Piece, following: list[_Piece]) -> bool:
 
 def _timed(text: str, groups: list[_Piece]) -> list[Part]:
     parts: list[Part] = []
+    waited = False
     for group in groups:
         said = text[group.start : group.end].strip()
         timing = read_timing(said)
         if group.kind != "command" or not timing.rest:
-            parts.append(Part(said, group.kind, said))
+            parts.append(Part(said, group.kind, said, unclear=group.kind == "standing"))
             continue
         since = parts[-1].delay + (parts[-1].length or 0) if parts and (timing.follows or group.then) else 0.0
-        parts.append(Part(said, "command", timing.rest, since + (timing.delay or 0), timing.length))
+        delay = since + (timing.delay or 0)
+        # "Wait 5 minutes. Turn on the lamp. Start the fan."
+        unclear = is_unclear(said) or (waited and not delay and not group.has(r"now\b"))
+        waited = waited or timing.leading
+        parts.append(Part(said, "command", timing.rest, delay, timing.length, unclear))
     return parts
