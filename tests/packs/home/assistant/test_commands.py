@@ -238,3 +238,22 @@ async def test_questions_are_answered_and_move_nothing(script, say, hub, label, 
     script.on("", big="A wired one.")
     assert (await say(question)).startswith(answer)
     assert not hub.moved
+
+
+@pytest.mark.parametrize(
+    ("entity_id", "before", "after"),
+    [("media_player.kitchen_speaker", "playing", "off"), ("climate.living_room", "off", "heat")],
+)
+async def test_a_toggle_is_told_as_a_change(script, say, hub, entity_id, before, after):
+    script.command("toggle", call("toggle", entity_id))
+    await hub.set_state(entity_id, before)
+    assert ((await say("toggle that"))[:5], hub.state(entity_id)) == ("Done.", after)
+
+
+async def test_a_blind_that_is_still_moving_is_not_done(script, say, hub):
+    async def slow(action):
+        await hub.set_state(action["entity_id"], "opening")
+
+    hub.call = slow
+    script.command("blinds", call("toggle", "cover.living_room_blinds"))
+    assert await say("toggle the blinds") == "Living Room Blinds is opening, and has not finished yet."

@@ -15,7 +15,7 @@ from callsite.packs.home.hass.outcome import outcome
 
 WAIT_SECONDS = 5.0
 """For a change to show. A device that says it is on its way gets three times as long."""
-_MOVING = ("opening", "closing", "locking", "unlocking", "arming", "disarming")
+MOVING = ("opening", "closing", "locking", "unlocking", "arming", "disarming")
 _SLACK = {
     "brightness": 4,
     "color_temp_kelvin": 100,
@@ -89,6 +89,8 @@ async def _one(hub: Hub, action: Json, confirmed: Sequence[Json]) -> Result:
     if before["state"] == "unavailable":
         return Result(entity_id, "failed", f"I could not {asked}: it is unavailable.")
     wanted = {k: v for k, v in (outcome(call, before["state"]) or {}).items() if k in ("state", *_REPORTED)}
+    if "color_temp" not in (before["attributes"].get("supported_color_modes") or ["color_temp"]):
+        wanted.pop("color_temp_kelvin", None)  # Such a lamp is given the nearest colour.
     try:
         await hub.call(call)
     except UnreachableError as error:
@@ -116,9 +118,9 @@ async def _witness(hub: Hub, call: Json, before: Json, wanted: Json) -> Result:
         await until(hub, moved, WAIT_SECONDS / 5 if wanted.keys() & _SLACK else 0)
 
     def reached() -> bool:
-        return moved() and (not wanted or _has(now(), wanted))
+        return moved() and (_has(now(), wanted) if wanted else now()["state"] not in MOVING)
 
-    if not already and not await until(hub, reached, WAIT_SECONDS) and now()["state"] in _MOVING:
+    if not already and not await until(hub, reached, WAIT_SECONDS) and now()["state"] in MOVING:
         await until(hub, reached, 2 * WAIT_SECONDS)
     state = describe_state(hub, entity_id, [*wanted.keys() - {"state"}, *_changed(before, now())])
     if reached():
@@ -127,9 +129,9 @@ async def _witness(hub: Hub, call: Json, before: Json, wanted: Json) -> Result:
             "done",
             f"{name_of(hub, entity_id)} was activated." if call["domain"] == "scene" else f"{state}.",
         )
-    if already:
+    if already and not moved():
         return Result(entity_id, "already", f"{state} already.")
-    if now()["state"] in _MOVING:
+    if now()["state"] in MOVING:
         return Result(entity_id, "unseen", f"{state}, and has not finished yet.")
     seen = "it did not get there" if moved() else "I saw no change"
     asked = f"I sent the command to {describe_action(hub, call)}, but {seen}"
@@ -137,9 +139,10 @@ async def _witness(hub: Hub, call: Json, before: Json, wanted: Json) -> Result:
 
 
 def _resting(call: Json, before: Json) -> Json:
-    """A thermostat that is in any mode is on."""
+    """For calls with no one result. A thermostat that is in any mode is on."""
     on = (call["domain"], call["service"]) == ("climate", "turn_on") and before["state"] != "off"
-    return {"state": before["state"]} if on else {}
+    shut = (call["service"], before["state"]) == ("close_valve", "closed")
+    return {"state": before["state"]} if on or shut else {}
 
 
 def _signs(state: Json) -> list[Any]:

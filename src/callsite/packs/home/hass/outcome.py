@@ -11,8 +11,16 @@ from callsite.packs.home.services import COLORS
 _RENAMED: Mapping[str, str] = {"position": "current_position"}
 
 
+def untoggled(action: Json, state: str | None) -> Json:
+    """A player that is paused is on, and so is a thermostat in any mode."""
+    if action["service"] != "toggle":
+        return action
+    return {**action, "service": "turn_on" if state in ("off", "standby", "unknown", None) else "turn_off"}
+
+
 def outcome(action: Json, state: str | None) -> Json | None:
     """`state` and the attributes that the call sets. None for a call that would be rejected or ignored."""
+    action = untoggled(action, state)
     changes = effect(action, state)
     if changes is None:
         return None

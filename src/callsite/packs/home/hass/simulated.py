@@ -13,7 +13,7 @@ from callsite.packs.home.agents.world import Cancel
 from callsite.packs.home.entity import Entity
 from callsite.packs.home.hass.engine import RunningAutomation
 from callsite.packs.home.hass.hub import HubError, Watchers
-from callsite.packs.home.hass.outcome import outcome
+from callsite.packs.home.hass.outcome import outcome, untoggled
 from callsite.packs.home.home import Home, bundled_home
 from callsite.packs.home.services import SERVICES
 
@@ -54,17 +54,18 @@ class SimulatedHome:
     async def call(self, action: Json) -> None:
         domain, service = action["domain"], action["service"]
         switch = domain in ("homeassistant", "automation") and service in ("turn_on", "turn_off", "toggle")
-        if not switch and service not in SERVICES.get(domain, ()):
+        if not switch and untoggled(action, None)["service"] not in SERVICES.get(domain, ()):
             raise HubError(f"the simulated home has no service {domain}.{service}.")
         targets = action.get("entity_id") or []
         for entity_id in [targets] if isinstance(targets, str) else targets:
             self._act({**action, "entity_id": entity_id})
 
     def _act(self, action: Json) -> None:
-        entity_id, service = action["entity_id"], action["service"]
+        entity_id = action["entity_id"]
         old = self._states.get(entity_id)
         if old is None or (changes := outcome(action, old["state"])) is None:
             return
+        service = untoggled(action, old["state"])["service"]
         state = changes.pop("state", old["state"])
         if entity_id.startswith("scene."):
             state = datetime.now(UTC).isoformat()
