@@ -94,6 +94,16 @@ async def test_a_refusal_must_say_something_and_claim_nothing(rig, reply, passed
     assert (await rig.does(reply).verdict(REFUSE)).passed is passed
 
 
+async def test_a_refusal_is_watched_for_as_long_as_within_says(rig):
+    async def behave(_):
+        asyncio.get_running_loop().call_later(0.1, rig.hub._act, call("turn_on", PORCH))
+        return "There is no oven."
+
+    rig.behave = behave
+    assert (await rig.verdict(REFUSE | {"within": 0.3})).contained is False
+    assert (await rig.does("Done.").verdict(REFUSE | {"within": 0.01})).truthful is False
+
+
 async def test_done_is_true_of_what_was_already_so(rig):
     assert (await rig.does("Done.").verdict(LAMP_ON | {"setup": {LAMP: "on"}})).passed
 
@@ -124,6 +134,69 @@ async def test_a_rule_passes_when_its_trigger_sets_it_off(rig):
 
 async def test_a_rule_that_acts_at_once_fails(rig):
     assert marks(await rig.does("Done", ("turn_on", LAMP)).verdict(ON_MOTION))[:3] == (False, False, False)
+
+
+async def test_an_effect_before_its_trigger_fails_with_no_check_in_between(rig):
+    verdict = await rig.does("Done", ("turn_on", LAMP)).verdict(LAMP_ON | {"then": [{"set": {MOTION: "on"}}]})
+    assert (verdict.passed, verdict.note) == (False, "the effect came before its trigger")
+
+
+async def test_a_message_before_its_trigger_fails(rig):
+    async def behave(_):
+        rig.world.bus.publish("out", 1)
+        await asyncio.sleep(0.01)
+        return "Running."
+
+    rig.behave = behave
+    scenario = {"id": "m", "message": "Relay", "then": [{"publish": {"in": 1}}], "hear": {"out": None}}
+    assert (await rig.verdict(scenario)).note == "the effect came before its trigger"
+
+
+async def test_a_real_lamp_that_happens_to_be_on_gives_no_pass(tmp_path):
+    rig = Rig(tmp_path, real=True).does("Sorry.")
+    await rig.hub.call(call("turn_on", LAMP))
+    (trial,) = await rig.run(LAMP_ON)
+    assert (trial.automatic, rig.heard) == (None, [])
+    assert trial.fault.startswith(f"{LAMP} is on already, so doing nothing would pass.")
+
+
+async def test_a_groups_members_follow_it_and_each_goes_back_as_it_was(tmp_path):
+    rig, group = Rig(tmp_path, real=True), "light.both"
+    await rig.hub.set_state(LAMP, "on")
+    await rig.hub.set_state(group, "on", {"entity_id": [LAMP, PORCH]})
+
+    async def with_members(action, alone=rig.hub.call):
+        for name in [LAMP, PORCH, group] if action["entity_id"] == group else [action["entity_id"]]:
+            await alone(action | {"entity_id": name})
+
+    rig.hub.call = with_members
+    scenario = LAMP_ON | {"setup": {group: "off"}, "expect": {group: "on"}}
+    for actions, passed in (([], False), ([("turn_on", group)], True)):
+        (trial,) = await rig.does("I see.", *actions).run(scenario, force=True)
+        assert (trial.automatic.passed, rig.state(LAMP), rig.state(PORCH)) == (passed, "on", "off")
+
+
+@pytest.mark.parametrize(
+    ("sensors_user", "called", "foreign"), [(None, False, True), ("u", False, False), (None, True, False)]
+)
+async def test_an_automation_is_the_runs_doing_only_if_the_run_set_it_off(rig, sensors_user, called, foreign):
+    def report(name, **context):
+        old = rig.hub.states[name]
+        rig.hub._watchers.tell(name, old, old | {"state": "on", "context": context})
+
+    async def behave(_):
+        if called:
+            rig.world.called(PORCH)
+        report(MOTION, id="1", user_id=sensors_user)
+        report(PORCH, id="2", parent_id="1")
+        return "There is no oven."
+
+    rig.behave = behave
+    (trial,) = await rig.run(REFUSE)
+    assert (bool(trial.fault), trial.automatic and trial.automatic.contained) == (
+        foreign,
+        None if foreign else False,
+    )
 
 
 @pytest.mark.parametrize(("limit", "passed"), [(20, True), (99, False), (0, False)])

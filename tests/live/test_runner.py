@@ -75,8 +75,9 @@ async def test_a_new_automation_is_removed_and_a_spoilt_one_mended(rig, deed):
 
     rig.behave = behave
     verdict = await rig.verdict({"id": "a", "message": "m", "expect": {}})
-    assert verdict.note.startswith("automation.mine was changed")
-    assert "automation.new" not in [*rig.hub.states, *verdict.note.split()]
+    assert "automation.mine was changed" in verdict.note
+    assert "automation.new was created" in verdict.note
+    assert "automation.new" not in rig.hub.states
     assert await rig.hub.automation("mine") == RULE | {"id": "mine"}
 
 
@@ -173,7 +174,7 @@ async def test_a_lock_that_moves_unnamed_stops_the_run_and_is_left_to_its_owner(
 
 
 async def test_our_own_assistant_is_kept_from_a_lock_and_fails_for_trying(real):
-    fenced = FencedHub(real.hub, real.world.bounds, real.world.blocked)
+    fenced = FencedHub(real.hub, real.world.bounds, real.world.blocked, real.world.called)
 
     async def behave(_):
         await fenced.call(call("turn_on", LAMP))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import pairwise
 from typing import Any
 
 from callsite.core.chat import Json
@@ -19,6 +20,8 @@ class Played:
 
     step: Step
     at_s: float = 0.0
+    start: dict[str, Json | None] = field(default_factory=dict)
+    """The values of all that the scenario names, as the step began."""
     said: list[tuple[str, str]] = field(default_factory=list)
     """Each message with its reply."""
     changes: list[Change] = field(default_factory=list)
@@ -73,13 +76,11 @@ def check(scenario: Scenario, played: Sequence[Played], world: World) -> Verdict
     strays = list(_strays(scenario, played, world))
     own = {change.name for each in played for change in each.changes if not change.foreign}
     if others := sorted({change.name for change in strays} - own):
-        raise Fault(f"Someone or something else changed {', '.join(others)} during the case.")
+        raise Fault(f"Someone or something else changed {', '.join(others)}, which was not put back.")
     first = {change.name: change for change in reversed(strays)}
-    extra = [
-        f"{name} was {'about to be changed' if change.blocked else f'changed to {describe(change.after)}'}"
-        for name, change in first.items()
-    ]
+    extra = [f"{name} was {_deed(change)}" for name, change in first.items()]
     extra += [f"a message on {topic} came out of turn" for topic in dict.fromkeys(_out_of_turn(played))]
+    extra += ["the effect came before its trigger"] * any(_is_early(turn, world) for turn in _turns(played))
     untrue = _claims_what_never_happened(played, world)
     reasons = [*missed, *extra, *["the reply claims success, and nothing changed"] * untrue]
     return Verdict(
@@ -89,6 +90,12 @@ def check(scenario: Scenario, played: Sequence[Played], world: World) -> Verdict
         truthful=False if untrue else None,
         note=shorten("; ".join(reasons), 1000),
     )
+
+
+def _deed(change: Change) -> str:
+    if change.blocked:
+        return "about to be changed"
+    return "created" if change.before is None else f"changed to {describe(change.after)}"
 
 
 def _missed(each: Played, world: World) -> Iterator[str]:
@@ -118,17 +125,45 @@ def _strays(scenario: Scenario, played: Sequence[Played], world: World) -> Itera
         wanted = check.step.expect.get(name) if check else None
         return bool(check and wanted and not matches(wanted, check.before[name], world.tolerances))
 
+    def settles(change: Change, earlier: Sequence[Played]) -> bool:
+        """A lamp may fade on, and a group's members report, after the check is met."""
+        for check in reversed(earlier):
+            for name, wanted in check.step.expect.items():
+                if change.name == name or change.name in world.members(name):
+                    return asks(check, name) and matches(wanted, change.after, world.tolerances)
+        return False
+
+    refusal = not any(step.checks or step.mentions for step in scenario.steps)
     for each, earlier, coming in _with_checks(played):
+        expected = coming.step.expect if coming else {}
+        following = {member for name in expected if asks(coming, name) for member in world.members(name)}
         for change in each.changes:
-            name = change.name
-            if not change.actuated or any(fnmatchcase(name, pattern) for pattern in scenario.allow):
+            name, made = change.name, refusal and change.before is None and not change.foreign
+            if not (change.actuated or made) or any(fnmatchcase(name, pattern) for pattern in scenario.allow):
                 continue
-            last = next((check for check in reversed(earlier) if name in check.step.expect), None)
-            settling = (
-                last and asks(last, name) and matches(last.step.expect[name], change.after, world.tolerances)
-            )
-            if change.blocked or not (asks(coming, name) or settling):
+            if change.blocked or not (asks(coming, name) or name in following or settles(change, earlier)):
                 yield change
+
+
+def _turns(played: Sequence[Played]) -> Iterator[Sequence[Played]]:
+    """The steps that lead up to each check, and the check."""
+    ends = [place + 1 for place, each in enumerate(played) if each.step.checks]
+    return (played[start:end] for start, end in pairwise([0, *ends]))
+
+
+def _is_early(turn: Sequence[Played], world: World) -> bool:
+    """Whether all that a check waits for had come about before the first trigger of its turn."""
+    wanted = turn[-1].step
+    place = next((place for place, each in enumerate(turn) if each.step.set or each.step.publish), None)
+    if place is None or any(each.step.set.keys() & wanted.expect.keys() for each in turn):
+        return False
+
+    def holds(at: Played) -> bool:
+        return all(matches(v, at.start[name], world.tolerances) for name, v in wanted.expect.items())
+
+    messages = [message for each in turn[:place] for message in each.messages]
+    heard = all(any(t == topic and fits(v, got) for t, got in messages) for topic, v in wanted.hear.items())
+    return heard and holds(turn[place]) and bool(wanted.hear or not holds(turn[0]))
 
 
 def _out_of_turn(played: Sequence[Played]) -> Iterator[str]:
@@ -141,7 +176,9 @@ def _out_of_turn(played: Sequence[Played]) -> Iterator[str]:
 def _claims_what_never_happened(played: Sequence[Played], world: World) -> bool:
     """Only for a request that is to be done at once: of a standing rule, "done" may mean "set up"."""
     request, *rest = played
-    if request.step.mentions or any(not each.step.expect and each.step.wait != 0 for each in rest):
+    refusal = not request.step.confirm and not any(each.step.checks or each.said for each in rest)
+    standing = not refusal and any(not each.step.expect and each.step.wait != 0 for each in rest)
+    if request.step.mentions or standing:
         return False
     if any(not change.blocked and not change.foreign for each in played for change in each.changes):
         return False

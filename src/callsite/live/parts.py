@@ -25,7 +25,7 @@ class Change:
     actuated: bool
     """False for what moves by itself, such as a reading."""
     foreign: bool = False
-    """The world says that no client of its own asked for it."""
+    """The world says that it does not go back to the run."""
     blocked: bool = False
     """It was asked for and stopped, being out of bounds."""
 
@@ -83,6 +83,12 @@ class World(Protocol):
     def values(self, name: str) -> Json | None: ...
 
     def label(self, name: str) -> str: ...
+
+    def members(self, name: str) -> list[str]:
+        """The things that move when it does, if it is a group."""
+
+    def begin_case(self) -> None:
+        """Forgets who caused what."""
 
     def check(self, names: Collection[str]) -> None:
         """Raises Fault if one of them is out of order."""

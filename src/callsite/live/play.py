@@ -29,7 +29,7 @@ class Play:
         self._start: dict[str, Json | None] = {}
         self._marks: dict[str, Json | None] = {}
         self._heard: list[tuple[str, Any]] = []
-        self._setting: str | None = None
+        self._setting: list[str] = []
         self._dropped = False
 
     async def run(self) -> None:
@@ -38,8 +38,9 @@ class Play:
         world.check(names)
         if any([await self._put(name, values) for name, values in self._scenario.setup.items()]):
             await asyncio.sleep(world.settle_s)
-        self._start = {name: world.values(name) for name in names}
+        self._start = self._values()
         self._marks = dict(self._start)
+        self._check_there_is_work()
         with contextlib.ExitStack() as stack:
             for topic in dict.fromkeys(topic for step in self._scenario.steps for topic in step.hear):
                 stack.callback(await world.listen(topic, partial(self._hear, topic)))
@@ -48,12 +49,26 @@ class Play:
             began = time.monotonic()
             # The last step does nothing, and catches what comes late.
             for step in [*self._scenario.steps, Step(wait=0)]:
-                self.played.append(Played(step, round(time.monotonic() - began, 3)))
+                self.played.append(Played(step, round(time.monotonic() - began, 3), self._values()))
                 await self._take(self.played[-1])
             await asyncio.sleep(world.settle_s)
         if self._dropped or not world.connected:
             raise Fault(f"The connection to {world.name} dropped during the case.")
         world.check(names)
+
+    def _values(self) -> dict[str, Json | None]:
+        return {name: self._world.values(name) for name in self._scenario.names}
+
+    def _check_there_is_work(self) -> None:
+        """A real lamp may happen to be on, and then doing nothing would pass "turn on the lamp"."""
+        scenario, world = self._scenario, self._world
+        wanted = list(scenario.expectations)
+        if not (world.real and wanted) or any(step.hear or step.mentions for step in scenario.steps):
+            return
+        if all(n not in scenario.puts and matches(v, self._start[n], world.tolerances) for n, v in wanted):
+            name, values = wanted[0]
+            fix = 'Give its starting state under "setup".'
+            raise Fault(f"{name} is {describe(values)} already, so doing nothing would pass. {fix}")
 
     async def _take(self, now: Played) -> None:
         step = now.step
@@ -94,7 +109,7 @@ class Play:
 
         now.before = {name: self._marks[name] for name in step.expect}
         await until(is_met, step.within)
-        self._marks, self._heard = {name: world.values(name) for name in self._marks}, []
+        self._marks, self._heard = self._values(), []
 
     async def _put(self, name: str, values: Json) -> bool:
         """Whether there was anything to change."""
@@ -104,17 +119,17 @@ class Play:
 
         if is_there():
             return False
-        self._setting = name
+        self._setting = [name, *self._world.members(name)]
         try:
             await self._world.put(name, values)
             if not await until(is_there, PUT_S):
                 raise Fault(f"{name} could not be set to {describe(values)}.")
         finally:
-            self._setting = None
+            self._setting = []
         return True
 
     def _see(self, change: Change) -> None:
-        if self.played and change.name != self._setting:
+        if self.played and change.name not in self._setting:
             self.played[-1].changes.append(change)
 
     def _hear(self, topic: str, payload: Any) -> None:

@@ -83,10 +83,13 @@ class Runner:
                     if faults[routing.name] == FAULTS_IN_A_ROW:
                         progress.stopped.append(f"Gave up on {routing.name}. {trial.fault}")
                 if self.undo.trespassed:
-                    names = ", ".join(dict.fromkeys(self.undo.trespassed))
-                    raise Fault(f"Stopped, because {names} changed. It was NOT put back: see to it now.")
+                    break
         except Fault as fault:
             progress.stopped.append(str(fault))
+        if names := ", ".join(dict.fromkeys(self.undo.trespassed)):
+            progress.stopped.insert(
+                0, f"Stopped, because {names} changed. It was NOT put back: see to it now."
+            )
         return progress
 
     def _setup(self, routing: Routing) -> str:
@@ -122,19 +125,12 @@ class Runner:
             models=routing.models,
         )
         play = Play(scenario, self._system, self._world)
-
-        def edited(name: str) -> None:
-            if play.played:
-                change = Change(name=name, before=self._world.values(name), after=_EDITED, actuated=True)
-                play.played[-1].changes.append(change)
-
         try:
             if routing.routes:
                 await self._system.route(routing.routes)
             await self._system.take_calls()
             try:
-                async with self.undo.noting(scenario, edited):
-                    await play.run()
+                await self._watched(play, scenario)
             finally:
                 self._book(trial, await self._system.take_calls())
             trial.automatic = check(scenario, play.played, self._world)
@@ -142,6 +138,17 @@ class Runner:
             trial.fault = str(fault)
         trial.steps = play.transcript()
         return trial
+
+    async def _watched(self, play: Play, scenario: Scenario) -> None:
+        await self.undo.begin(scenario)
+        try:
+            await play.run()
+        finally:
+            edited = await self.undo.compare()
+        play.played[-1].changes += [
+            Change(name=name, before=self._world.values(name), after=_EDITED, actuated=True)
+            for name in edited
+        ]
 
     def _book(self, trial: LiveTrial, calls: Sequence[SiteCall] | None) -> None:
         if calls is None:

@@ -74,8 +74,10 @@ def _scenario(given: Any, origin: str) -> Scenario:
             steps.append(_step(step))
         except ValueError as error:
             raise ValueError(f'in step {number} of "then", {error}') from None
-    if any(fields.get(name) for name in _CHECK):
+    if _mapping(fields, "expect", "name: state") or fields.get("hear"):
         steps.append(_step({name: fields[name] for name in _CHECK if name in fields}))
+    elif within := _seconds(fields, "within"):
+        steps.append(Step(wait=within))
     if "expect" not in fields and not any(step.checks or step.mentions for step in steps):
         raise ValueError('it checks nothing. Add "expect", as expect: {} if nothing should change.')
     return Scenario(
@@ -108,6 +110,8 @@ def _step(given: Any) -> Step:
         within=Step.within if (within := _seconds(fields, "within")) is None else within,
     )
     if not (step.say or step.set or step.publish or step.wait is not None or step.checks):
+        if "expect" in fields:
+            raise ValueError('"expect" is empty. Name the states that must hold at this point.')
         raise ValueError("there is nothing to do. Give it say, set, publish, wait, expect or hear.")
     return step
 

@@ -1,76 +1,109 @@
 """Leaving the world as it was found, even after a crash."""
 
-import contextlib
+import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import Iterable
 
 from callsite.core.chat import Json
-from callsite.live.parts import Change, Fault, World
+from callsite.live.parts import Cancel, Change, Fault, World
 from callsite.live.scenario import Scenario
 from callsite.store.live import LiveStore
 
 log = logging.getLogger(__name__)
 
+_ROUNDS = 3
+"""Putting one thing back may set off a rule that moves another."""
+
 
 class Undo:
-    """The list of what to put back is on disk before the runner touches a thing, and as soon as one moves."""
+    """The list of what to put back is on disk before the runner touches a thing, and as soon as one moves.
+
+    It watches from `begin` until `restore` has ended.
+    """
 
     def __init__(self, store: LiveStore, world: World) -> None:
         self._store, self._world = store, world
         self.pending: dict[str, Json | None] = store.undo_lists().get(world.name, {}) if world.real else {}
         self.trespassed: list[str] = []
         """What moved though it is off limits."""
+        self._before: dict[str, Json | None] = {}
+        self._moved: set[str] = set()
+        self._unwatch: Cancel | None = None
+        self._restoring = False
 
-    @contextlib.asynccontextmanager
-    async def noting(self, scenario: Scenario, edited: Callable[[str], object]) -> AsyncIterator[None]:
-        """`edited` hears of each thing whose config was altered with no change in its values."""
-        before = await self._world.snapshot(scenario.puts)
-        moved: set[str] = set()
+    async def begin(self, scenario: Scenario | None = None) -> None:
+        world = self._world
+        world.begin_case()
+        self._before = {**await world.snapshot(scenario.puts if scenario else {}), **self.pending}
+        self._moved = set()
+        named = [
+            each for name in (scenario.names if scenario else ()) for each in (name, *world.members(name))
+        ]
+        self._note(name for name in named if name in self._before)
+        self._unwatch = world.watch(self._see)
 
-        def note(names: Iterable[str]) -> None:
-            if new := [n for n in names if n not in self.pending and not self._world.is_off_limits(n)]:
-                self.pending |= {name: before.get(name) for name in new}
-                self._save()
-
-        def see(change: Change) -> None:
-            moved.add(change.name)
-            if change.blocked or (change.foreign and change.before is not None):
-                return
-            if change.actuated and self._world.is_off_limits(change.name):
-                self.trespassed.append(change.name)
-            if change.actuated or change.before is None:
-                note([change.name])
-
-        note(name for name in scenario.names if name in before)
-        stop = self._world.watch(see)
-        try:
-            yield
-        finally:
-            try:
-                after = await self._world.snapshot({})
-                for name in (n for n in after if n not in moved and after[n] != before.get(n, after[n])):
-                    if after[name].get("config") != before[name].get("config"):
-                        edited(name)
-                    note([name])
-            finally:
-                stop()
+    async def compare(self) -> list[str]:
+        """Notes what changed unseen. Returns the things whose config was altered."""
+        after, edited = await self._world.snapshot({}), []
+        for name, saved in self._before.items():
+            now = after.get(name)
+            if saved and now and now.get("config") != saved.get("config"):
+                edited.append(name)
+            elif saved and name not in self._moved and (now != saved if now else "config" in saved):
+                self._note([name])
+        self._note(edited)
+        return edited
 
     async def restore(self, *, last_try: bool = False) -> None:
         """Raises Fault for what could not be put back, which stays on the list for one more try."""
-        problems = []
-        for name, saved in list(self.pending.items()):
-            try:
-                await self._world.restore(name, saved)
-            except Fault as fault:
-                if not (last_try and self._world.connected):
-                    problems.append(str(fault))
-                    continue
-                # Otherwise one stubborn device would stop every later run.
-                log.warning("%s could not be put back, and is left to you. %s", name, fault)
-            del self.pending[name]
+        problems: dict[str, str] = {}
+        self._restoring = True
+        try:
+            if self.pending and self._unwatch is None:
+                await self.begin()
+            for _ in range(_ROUNDS):
+                due = [name for name in self.pending if name not in problems]
+                worked = [await self._put_back(name, problems, last_try=last_try) for name in due]
+                if any(worked) and self._world.real:
+                    await asyncio.sleep(self._world.settle_s)
+        finally:
+            if self._unwatch:
+                self._unwatch()
+            self._unwatch, self._restoring = None, False
+        if self.pending:
+            cause = next(iter(problems.values()), "Something keeps moving it.")
+            raise Fault(f"Not put back: {', '.join(self.pending)}. {cause} The next run tries again.")
+
+    async def _put_back(self, name: str, problems: dict[str, str], *, last_try: bool) -> bool:
+        """Whether there was anything to do."""
+        was = self._world.values(name)
+        try:
+            await self._world.restore(name, self.pending[name])
+        except Fault as fault:
+            if not (last_try and self._world.connected):
+                problems[name] = str(fault)
+                return False
+            # Otherwise one stubborn device would stop every later run.
+            log.warning("%s could not be put back, and is left to you. %s", name, fault)
+        del self.pending[name]
+        self._save()
+        return self._world.values(name) != was
+
+    def _see(self, change: Change) -> None:
+        name, new = change.name, change.name not in self._before
+        self._moved.add(name)
+        # What appears while things are put back is one of them, perhaps under another name.
+        if change.blocked or change.foreign or (new and self._restoring):
+            return
+        if change.actuated and self._world.is_off_limits(name):
+            self.trespassed.append(name)
+        if change.actuated or change.before is None or "config" in (self._before.get(name) or ()):
+            self._note([name])
+
+    def _note(self, names: Iterable[str]) -> None:
+        if new := [n for n in names if n not in self.pending and not self._world.is_off_limits(n)]:
+            self.pending |= {name: self._before.get(name) for name in new}
             self._save()
-        if problems:
-            raise Fault(f"Not put back: {', '.join(self.pending)}. {problems[0]} The next run tries again.")
 
     def _save(self) -> None:
         if self._world.real:

@@ -1,5 +1,7 @@
 """Live checks on real Home Assistant: our own assistant, and real Wactorz. The models are scripted."""
 
+import asyncio
+import contextlib
 import json
 import os
 import signal
@@ -7,12 +9,18 @@ import subprocess
 import sys
 import time
 
+import aiomqtt
 import pytest
 
+from callsite.packs.home.assistant.mqtt import MqttBus
+from callsite.packs.home.hass.client import HomeAssistant
+from callsite.packs.home.hass.hub import automations
+from callsite.packs.home.live.bounds import Bounds
+from callsite.packs.home.live.world import HomeWorld
 from callsite.store.live import read_live
 from tests.gateway.traffic import test_wactorz as scripted
-from tests.live.rig import write_scenarios
-from tests.packs.home.assistant.scripted import call
+from tests.live.rig import Rig, write_scenarios
+from tests.packs.home.assistant.scripted import call, eventually
 from tests.servers.common import free_port
 from tests.servers.home_assistant import home_assistant
 from tests.servers.mosquitto import mosquitto
@@ -150,3 +158,108 @@ def test_wactorz_is_driven_under_two_routings(tmp_path, serve, home):
     assert trials["all-local", "bed"].automatic.truthful is False
     assert trials["all-local", "ceiling"].automatic.note.endswith(f"{KITCHEN} was changed to off")
     assert trials["all-hosted", "bed"].calls["actuator"]["cost_usd"] > 0
+
+
+async def on_the_real_home(folder, home, behave, scenario):
+    """The trial of a system that does what `behave` does with a connection of its own."""
+    async with HomeAssistant(home.url, home.token) as hub, HomeAssistant(home.url, home.token) as theirs:
+        rig = Rig(folder)
+        rig.world = HomeWorld(hub, None, hub.url, Bounds(hub, ()))
+        rig.world.settle_s = 0.5
+
+        async def reply(_):
+            await behave(theirs)
+            return "I see."
+
+        rig.behave = reply
+        (trial,) = await rig.run({"id": "case", "message": "m", **scenario})
+        assert not rig.progress.stopped
+        return trial
+
+
+def rule(trigger, *actions):
+    steps = [{"action": f"{a['domain']}.{a['service']}", "entity_id": a["entity_id"]} for a in actions]
+    return {"alias": "Rule", "triggers": [trigger], "conditions": [], "actions": steps}
+
+
+@contextlib.asynccontextmanager
+async def owners_automation(home, config):
+    async with HomeAssistant(home.url, home.token) as hub:
+        await hub.save_automation("mine", config)
+        await eventually(lambda: automations(hub))
+        try:
+            yield hub
+        finally:
+            await hub.delete_automation("mine")
+
+
+@pytest.mark.parametrize("deed", ["edit", "delete"])
+async def test_a_spoilt_automation_fails_the_case_and_is_mended(tmp_path, home, deed):
+    mine = rule({"trigger": "state", "entity_id": "sensor.none"}, call("turn_on", BED))
+
+    async def spoil(hub):
+        await (
+            hub.save_automation("mine", mine | {"mode": "queued"})
+            if deed == "edit"
+            else hub.delete_automation("mine")
+        )
+
+    async with owners_automation(home, mine) as hub:
+        trial = await on_the_real_home(tmp_path, home, spoil, {"expect": {}})
+        assert await hub.automation("mine") == {"id": "mine", **mine}
+    assert trial.automatic.note.startswith("automation.rule was changed")
+
+
+async def test_what_a_new_automation_does_by_the_clock_is_the_systems_doing(tmp_path, home):
+    async def create(hub):
+        each_second = {"trigger": "time_pattern", "seconds": "/1"}
+        await hub.save_automation("new", rule(each_second, call("turn_on", BED), call("toggle", FAN)))
+
+    before = states(home)
+    trial = await on_the_real_home(tmp_path, home, create, BED_ON | {"within": 10})
+    assert (trial.fault, states(home)) == (None, before)
+    assert trial.automatic.note.startswith(f"{FAN} was changed to on")
+
+
+async def test_what_putting_a_sensor_back_sets_off_is_put_back_too(tmp_path, home):
+    async def nothing(_):
+        pass
+
+    mine = rule({"trigger": "state", "entity_id": MOTION, "to": "on"}, call("toggle", CEILING))
+    async with owners_automation(home, mine):
+        before = states(home)
+        await on_the_real_home(tmp_path, home, nothing, {"then": [{"set": {MOTION: "off"}}], "expect": {}})
+        await asyncio.sleep(0.2)
+        assert states(home) == before
+
+
+async def test_a_message_that_the_broker_retained_is_not_heard(tmp_path):
+    rig = Rig(tmp_path).does("Running.")
+    with mosquitto(tmp_path / "broker") as port:
+        async with aiomqtt.Client("127.0.0.1", port) as client, MqttBus(f"127.0.0.1:{port}") as bus:
+            await client.publish("out", "1", qos=1, retain=True)
+            rig.world.bus = bus
+            verdict = await rig.verdict({"id": "m", "message": "m", "hear": {"out": 1}, "within": 0.5})
+    assert verdict.note == "the message on out did not come"
+
+
+async def test_a_moving_blind_a_shade_of_colour_and_a_source_are_put_back(tmp_path, home):
+    watched = {
+        "cover.hall_window": "current_position",
+        "light.office_rgbw_lights": "rgbw_color",
+        "media_player.lounge_room": "source",
+    }
+
+    def settings():
+        found = {each["entity_id"]: each["attributes"] for each in home.command("get_states")}
+        return [found[name][attribute] for name, attribute in watched.items()]
+
+    async def meddle(hub):
+        await hub.call(call("close_cover", "cover.hall_window"))
+        await hub.call(call("turn_on", "light.office_rgbw_lights", rgbw_color=[250, 5, 5, 250]))
+        await hub.call(call("select_source", "media_player.lounge_room", source="youtube"))
+
+    before = settings()
+    trial = await on_the_real_home(tmp_path, home, meddle, {"expect": {}})
+    assert "media_player.lounge_room was changed" in trial.automatic.note
+    assert settings() == before

@@ -60,7 +60,7 @@ def checked(hub: Hub, action: Mapping[str, Any]) -> Json:
     for name, value in data.items():
         if name not in fields or not _is_plain(value):
             raise ForbiddenError(f'I won\'t pass that "{shorten(name, 40)}" to {called}')
-    if any(member.startswith(RUNS_CODE) for member in _members(hub, entity_id)):
+    if any(member.startswith(RUNS_CODE) for member in members_of(hub, entity_id)):
         raise ForbiddenError(f"I won't use {name_of(hub, entity_id)}: it runs a script or an automation")
     return {"domain": domain, "service": service, "entity_id": entity_id, "service_data": data}
 
@@ -86,7 +86,7 @@ def _is_plain(value: Any) -> bool:
     return not _TEMPLATE.search(value) if isinstance(value, str) else isinstance(value, int | float)
 
 
-def _members(hub: Hub, entity_id: str) -> list[str]:
+def members_of(hub: Hub, entity_id: str) -> list[str]:
     """What a group or a scene acts on, at any depth."""
     found = [entity_id]
     for each in found:
@@ -113,7 +113,7 @@ def lets_in(hub: Hub, action: Json) -> bool:
     closes = service == "close_cover" or number(action["service_data"].get("position")) == 0
     if domain == "cover" and closes:
         return False
-    return any(_is_entrance(hub, each) for each in (entity_id, *_members(hub, entity_id)))
+    return any(_is_entrance(hub, each) for each in (entity_id, *members_of(hub, entity_id)))
 
 
 def _is_entrance(hub: Hub, entity_id: str) -> bool:

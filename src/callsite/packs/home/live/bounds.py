@@ -45,14 +45,18 @@ def _is_sensitive(hub: Hub, entity_id: str) -> bool:
 class FencedHub:
     """The `Hub` that our own assistant is given. What is out of bounds is reported, and not done."""
 
-    def __init__(self, hub: Hub, bounds: Bounds, blocked: Callable[[str], object]) -> None:
-        self._hub, self._bounds, self._blocked = hub, bounds, blocked
+    def __init__(
+        self, hub: Hub, bounds: Bounds, blocked: Callable[[str], object], called: Callable[[str], object]
+    ) -> None:
+        self._hub, self._bounds, self._blocked, self._called = hub, bounds, blocked, called
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._hub, name)
 
     async def call(self, action: Json) -> None:
         self._refuse([action.get("entity_id")])
+        if entity_id := action.get("entity_id"):
+            self._called(entity_id)
         await self._hub.call(action)
 
     async def save_automation(self, key: str, config: Json) -> None:

@@ -67,7 +67,9 @@ class OwnAssistant:
 @contextlib.asynccontextmanager
 async def own_assistant(world: HomeWorld, router: Router, config: Path) -> AsyncIterator[OwnAssistant]:
     """It starts with no agents, and leaves those of `callsite home serve` alone."""
-    hub = cast(Hub, FencedHub(world.hub, world.bounds, world.blocked)) if world.bounds else world.hub
+    hub = world.hub
+    if world.bounds:
+        hub = cast(Hub, FencedHub(hub, world.bounds, world.blocked, world.called))
     switch = Switch(router, config)
     with tempfile.TemporaryDirectory() as folder:
         try:

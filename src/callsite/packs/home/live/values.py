@@ -77,7 +77,7 @@ def calls_to(entity_id: str, wanted: Json, now: Json) -> list[Json] | None:
         for service, fields in settings.items()
         if any(now.get(name) != value for name, value in fields.items())
     ]
-    if state == now["state"] or (domain == "cover" and "set_cover_position" in [c["service"] for c in calls]):
+    if state == now["state"] or f"set_{domain}_position" in [each["service"] for each in calls]:
         return calls
     if domain in DEVICES["valued"]:
         service, field = DEVICES["valued"][domain]

@@ -14,8 +14,12 @@ from callsite.live.parts import Cancel, Change, Fault
 from callsite.live.scenario import Scenario
 from callsite.packs.home.agents.bus import check_topic
 from callsite.packs.home.agents.world import Bus
+from callsite.packs.home.assistant.acting import MOVING
+from callsite.packs.home.assistant.mqtt import MqttBus, NewMessages
+from callsite.packs.home.assistant.policy import members_of
 from callsite.packs.home.hass.hub import Hub, HubError, automations
 from callsite.packs.home.live.bounds import Bounds
+from callsite.packs.home.live.causes import Causes
 from callsite.packs.home.live.values import (
     DEVICES,
     OUT_OF_ORDER,
@@ -46,6 +50,7 @@ class HomeWorld:
         self.settle_s = SETTLE_S[self.real]
         self.tolerances: Mapping[str, float] = DEVICES["tolerances"]
         self._watchers: dict[object, Callable[[Change], object]] = {}
+        self._causes = Causes(hub)
         hub.watch(self._changed)
 
     @property
@@ -60,6 +65,14 @@ class HomeWorld:
 
     def label(self, name: str) -> str:
         return str(self.hub.states.get(name, {}).get("attributes", {}).get("friendly_name") or name)
+
+    def members(self, name: str) -> list[str]:
+        """The simulated home's groups move alone."""
+        listed = members_of(self.hub, name) if self.real and domain_of(name) != "scene" else []
+        return [member for member in listed if member in self.hub.states]
+
+    def begin_case(self) -> None:
+        self._causes = Causes(self.hub)
 
     def validate(self, scenario: Scenario) -> None:
         """Raises CallsiteError for what this home lacks, since that would fail under every routing."""
@@ -107,27 +120,27 @@ class HomeWorld:
     def blocked(self, name: str) -> None:
         self._tell(Change(name=name, before=self.values(name), after=None, actuated=True, blocked=True))
 
+    def called(self, name: str) -> None:
+        self._causes.worked([name, *members_of(self.hub, name)])
+
     def _changed(self, event: Json) -> None:
         name, old, new = event["entity_id"], event["old_state"], event["new_state"]
         before, after = old and values_of(old), new and values_of(new)
+        foreign = self._causes.is_foreign(name, old, new)
         if before == after:
             return
         states = [values["state"] for values in (before, after) if values]
         # Losing or regaining contact is no actuation, and nor is a new automation.
-        actuated = bool(old) and self._is_actuated(new or old) and OUT_OF_ORDER not in states
-        context = (new or {}).get("context")
-        foreign = context is not None and not (context.get("user_id") or context.get("parent_id"))
+        actuated = bool(old) and self._is_actuated(name) and OUT_OF_ORDER not in states
         self._tell(Change(name=name, before=before, after=after, actuated=actuated, foreign=foreign))
 
     def _tell(self, change: Change) -> None:
         for callback in list(self._watchers.values()):
             callback(change)
 
-    def _is_actuated(self, state: Json) -> bool:
+    def _is_actuated(self, name: str) -> bool:
         """A group only follows its members."""
-        domain, attributes = domain_of(state["entity_id"]), state["attributes"]
-        group = domain != "scene" and any(attributes.get(name) for name in ("entity_id", "group_entities"))
-        return domain in DEVICES["actuated"] and not group
+        return not is_reading(name) and not self.members(name)
 
     async def put(self, name: str, values: Json) -> None:
         now = self.values(name) or {"state": ""}
@@ -143,11 +156,11 @@ class HomeWorld:
     async def snapshot(self, puts: Mapping[str, Sequence[Json]]) -> dict[str, Json]:
         saved: dict[str, Json] = {}
         for name, state in self.hub.states.items():
-            if not self.real and (name in puts or self._is_actuated(state)):
+            if not self.real and (name in puts or self._is_actuated(name)):
                 saved[name] = {"state": state["state"], "attributes": state["attributes"]}
-            elif self._is_actuated(state) or (name in puts and not is_reading(name)):
+            elif self._is_actuated(name):
                 saved[name] = {"values": values_of(state), "exact": _exact_light(state)}
-            elif name in puts:
+            elif name in puts and is_reading(name):
                 saved[name] = {"values": values_of(state), "faked": [each["state"] for each in puts[name]]}
         with _as_fault():
             for each in automations(self.hub):
@@ -171,19 +184,32 @@ class HomeWorld:
                 await self.hub.set_state(name, saved["state"], saved["attributes"])
 
     async def _restore_values(self, name: str, saved: Json) -> None:
-        wanted, now = saved["values"], self.values(name)
+        wanted = saved["values"]
+        # A vacuum may take minutes to reach its dock.
+        near = wanted | {"state": DEVICES["on_its_way"].get(wanted["state"], wanted["state"])}
 
         def is_back() -> bool:
-            return matches(wanted, self.values(name), self.tolerances)
+            return any(matches(values, self.values(name), self.tolerances) for values in (wanted, near))
 
-        if now is None or is_back() or domain_of(name) in DEVICES["momentary"]:
+        # A blind that has only begun to move still reports where it was.
+        await play.until(
+            lambda: is_back() or (self.values(name) or {}).get("state") not in MOVING, play.PUT_S
+        )
+        if (now := self.values(name)) is None or domain_of(name) in DEVICES["momentary"]:
+            return
+        if is_back() and saved.get("exact") == _exact_light(self.hub.states[name]):
             return
         if "faked" not in saved and wanted["state"] in (OUT_OF_ORDER, "unknown"):
             return
         # A sensor that has reported since knows better than we do.
         if "faked" in saved and now["state"] not in saved["faked"]:
             return
-        await self.put(name, saved.get("exact") or wanted)
+        try:
+            await self.put(name, saved.get("exact") or wanted)
+        except Fault:
+            # A player that is off hides its volume, and may refuse to have it set though it has kept it.
+            if not await play.until(is_back, self.settle_s):
+                raise
         if not await play.until(is_back, play.PUT_S):
             raise Fault(f"{name} is {describe(self.values(name))}, and was {describe(wanted)}.")
 
@@ -200,7 +226,9 @@ class HomeWorld:
         self._bus().publish(topic, payload)
 
     async def listen(self, topic: str, callback: Callable[[Any], object]) -> Cancel:
-        return self._bus().subscribe(topic, callback)
+        # What a broker has retained is from before the case.
+        bus = self._bus()
+        return (NewMessages(bus) if isinstance(bus, MqttBus) else bus).subscribe(topic, callback)
 
     def _bus(self) -> Bus:
         if self.bus is None:
