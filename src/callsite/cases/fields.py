@@ -31,7 +31,7 @@ class CaseMaker:
         self._shared: dict[str, str] = {}
         self._structures: dict[bytes, Any] = {}
         self._made_ids: dict[str, int] = {}
-        self._spellings: dict[tuple[str, str], str] = {}
+        self._spellings: dict[str, dict[str, str]] = {"group": {}, "family": {}}
 
     def make(self, fields: Any, origin: str) -> Case:
         if not isinstance(fields, dict):
@@ -40,17 +40,21 @@ class CaseMaker:
             )
         names, other_names, near_misses = _sort_names(tuple(fields))
         fields = self._tidy(fields, 0)
-        given = {field: value for name, field in names if not _is_blank(value := fields[name])}
+        given = {
+            field: value
+            for name, field in names
+            if (value := fields[name]) is not None and (not isinstance(value, str) or value.strip())
+        }
         for name, field in near_misses:
             _check_near_miss(name, field, fields[name])
         _check_filled(given, names)
-        prompt = _text(given, "prompt")
+        own_id, prompt = _text(given, "id"), _text(given, "prompt")
         messages = read_messages(self._structured(given, "messages")) if "messages" in given else None
         others = {name: fields[name] for name in other_names} if other_names else {}
         if self._cells and others:
             others |= {name.lower(): value for name, value in others.items()}
         return Case(
-            id=_name(given, "id") or self._make_id(prompt or messages or sorted(others.items())),
+            id=own_id.strip() if own_id else self._make_id(prompt or messages or sorted(others.items())),
             prompt=prompt,
             messages=messages,
             tools=read_tools(self._structured(given, "tools")) if "tools" in given else None,
@@ -87,10 +91,10 @@ class CaseMaker:
 
     def _spelling(self, given: Mapping[str, Any], field: str) -> str | None:
         """The name as it was first spelt. A family split by a capital would count as two clusters."""
-        if field not in given:
-            return None
-        name = _name(given, field)
-        return name and self._spellings.setdefault((field, normal("NFKC", name).casefold()), name)
+        name = _text(given, field)
+        return name and self._spellings[field].setdefault(
+            normal("NFKC", name).strip().casefold(), name.strip()
+        )
 
     def _make_id(self, question: Any) -> str:
         """From the input alone, so that it survives a corrected key, and rows added or moved around it."""
@@ -169,10 +173,6 @@ def _check_near_miss(name: str, field: str, value: Any) -> None:
     raise ValueError(f'"{name}" is nearly "{field}". Spell it so, or rename it to something further from it.')
 
 
-def _is_blank(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and (not value or value.isspace()))
-
-
 def _text(given: Mapping[str, Any], field: str) -> str | None:
     value = given.get(field)
     if value is None or isinstance(value, str):
@@ -181,8 +181,3 @@ def _text(given: Mapping[str, Any], field: str) -> str | None:
         fix = 'Put it in quotes, or use "messages".' if field == "prompt" else "Write one name."
         raise ValueError(f'"{field}" is {shorten(as_text(value), 40)}, not text. {fix}')
     return as_text(value)
-
-
-def _name(given: Mapping[str, Any], field: str) -> str | None:
-    text = _text(given, field)
-    return text and text.strip()

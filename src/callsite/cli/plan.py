@@ -66,8 +66,6 @@ def command(
 ) -> None:
     """Choose the cheapest safe model for each site, and write routes.toml."""
     from callsite.config.routes import ROUTES_FILE
-    from callsite.planning.exports.litellm import export_litellm
-    from callsite.planning.exports.wactorz import export_wactorz
     from callsite.planning.save import save_routes
     from callsite.project import Project
     from callsite.report.plan_text import render_plan
@@ -90,7 +88,11 @@ def command(
         pin=_pins(pin or []),
     )
     export = None
-    if exporter := {"wactorz": export_wactorz, "litellm": export_litellm}.get(format_ or ""):
+    if format_ in ("wactorz", "litellm"):
+        from callsite.planning.exports.litellm import export_litellm
+        from callsite.planning.exports.wactorz import export_wactorz
+
+        exporter = export_wactorz if format_ == "wactorz" else export_litellm
         models = {name: each.model for name, each in project.study.models.items()}
         export = exporter(plan, models, f"http://127.0.0.1:{DEFAULT_PORT}/v1")
     if not dry_run:

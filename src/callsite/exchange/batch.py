@@ -143,7 +143,7 @@ def _record(row: RecordRow, site: str) -> Record:
         repeat=row.rep or 0,
         outcome=outcome,
         value=row.score,
-        **row.model_dump(include={"tool_calls"}),
+        tool_calls=None if row.tool_calls is None else [call.model_dump() for call in row.tool_calls],
         **{name: getattr(row, name) for name in _COPIED},
     )
 

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from callsite.cases.decoding import read_text
+from callsite.cases.decoding import read_blocks, read_text
 from callsite.cases.json_rows import json_rows
 from callsite.cases.rows import Row, RowError, plain_name
 from callsite.cases.table_rows import table_rows
@@ -49,9 +49,10 @@ def find_sources(given: str) -> Iterator[Source]:
 
 
 def _read(path: Path) -> Source:
-    text = read_text(path, str(path))
-    if path.suffix.lower() not in _TABLES or not text.strip():
-        return _classified(str(path), json_rows([text]))
+    if path.suffix.lower() not in _TABLES:
+        return _classified(str(path), json_rows(read_blocks(path, str(path))))
+    if not (text := read_text(path, str(path))).strip():
+        return _classified(str(path), ())
     # Live verdicts have a routing where the others have a site.
     rows = table_rows([text], "config" if _LIVE_HEADER.search(text) else "category", strip=False)
     return _classified(

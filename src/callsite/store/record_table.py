@@ -3,13 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from callsite.core.columns import OUTCOME_CODES, Columns, Floats, Ints
 from callsite.core.score import Score
-from callsite.store.bulk import Codes, numbers, read_arrays, whole_numbers
+from callsite.store.bulk import Codes, Kinds, numbers, read_arrays, whole_numbers
 from callsite.store.database import Database
 
 _MEASURES = ("cost_usd", "latency_s", "input_tokens", "output_tokens")
@@ -32,19 +32,19 @@ class RecordTable:
     """An entry for each record, in the order that they were first imported."""
 
     def __init__(self, database: Database) -> None:
-        kinds: Codes[tuple[Any, ...]] = Codes()
+        kinds = Kinds("site", "model", "passed", "by_key", "local", outcome="answered", error=None, rescore=0)
         cases: Codes[str] = Codes()
         scores: Codes[str | None] = Codes()
-        readers: dict[str, Any] = {
-            "kind": (RecordKind._fields, kinds.read),
+        readers = {
+            "kind": kinds.reader,
             "case": (["case_id"], cases.read),
             "score": (["score"], scores.read),
-            **{name: ([name], whole_numbers) for name in ("id", "repeat")},
-            **{name: ([name], numbers) for name in _MEASURES},
+            **{name: whole_numbers(name) for name in ("id", "repeat")},
+            **{name: numbers(name) for name in _MEASURES},
         }
         with database.transaction() as connection:
             self._arrays = read_arrays(connection, readers, "imported_records ORDER BY id")
-        self.kinds = list(map(RecordKind._make, kinds))
+        self.kinds = [RecordKind(**kind) for kind in kinds]
         self.kind: Ints = self._arrays["kind"]
         self.id: Ints = self._arrays["id"]
         self.cost_usd: Floats = self._arrays["cost_usd"]

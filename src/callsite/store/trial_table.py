@@ -9,7 +9,7 @@ import numpy as np
 
 from callsite.core.columns import COUNTED, OUTCOME_CODES, Floats, Ints
 from callsite.core.score import Score
-from callsite.store.bulk import Codes, numbers, read_arrays, whole_numbers
+from callsite.store.bulk import Codes, Kinds, numbers, read_arrays, whole_numbers
 from callsite.store.database import Database
 
 
@@ -56,24 +56,25 @@ class TrialTable:
 
 
 def read_trials(database: Database, models: Sequence[bytes], requests: Codes[bytes]) -> TrialTable:
-    kinds: Codes[tuple[Any, ...]] = Codes()
-    counts = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
-    readers: dict[str, Any] = {
-        "kind": (["model", "outcome", "adjustments", "error", "steps"], kinds.read),
+    seldom = {"repeat": 0, "cache_write_tokens": 0, "cache_write_1h_tokens": 0}
+    kinds = Kinds("model", outcome="answered", adjustments=None, error=None, steps=None, **seldom)
+    measures = ("latency_s", "busy_s", "input_tokens", "output_tokens", "cache_read_tokens")
+    readers = {
+        "kind": kinds.reader,
         "request": (["request"], requests.read),
-        **{name: ([name], whole_numbers) for name in ("id", "repeat", "concurrency")},
-        **{name: ([name], numbers) for name in ("latency_s", "busy_s", *(f"{n}_tokens" for n in counts))},
+        **{name: whole_numbers(name) for name in ("id", "concurrency")},
+        **{name: numbers(name) for name in measures},
     }
     # The index would visit the table in the order of a hash, which is several times slower than a scan.
     source = f"trials NOT INDEXED WHERE model IN ({', '.join('?' * len(models))}) ORDER BY id"
     with database.transaction() as connection:
         arrays = read_arrays(connection, readers, source, models)
+    found = list(kinds)
+    for name in seldom:
+        values = [kind.pop(name) for kind in found]
+        arrays[name] = np.array(values, dtype=np.int64 if name == "repeat" else np.float64)[arrays["kind"]]
     return TrialTable(
-        kinds=[
-            Kind(model=model, outcome=OUTCOME_CODES[outcome], adjustments=changes, error=error, steps=steps)
-            for model, outcome, changes, error, steps in kinds
-        ],
-        **arrays,
+        kinds=[Kind(outcome=OUTCOME_CODES[kind.pop("outcome")], **kind) for kind in found], **arrays
     )
 
 
@@ -81,11 +82,11 @@ class ScoreTable:
     """Every stored score. `bases` numbers the hashes of scorer and case."""
 
     def __init__(self, database: Database, bases: Codes[bytes]) -> None:
-        distinct: Codes[tuple[Any, ...]] = Codes()
-        readers: dict[str, Any] = {
-            "trial": (["trial"], whole_numbers),
+        distinct = Kinds("value", "conduct", passed=1, reason="", parts=None)
+        readers = {
+            "trial": whole_numbers("trial"),
             "basis": (["basis"], bases.read),
-            "score": (["passed", "value", "reason", "conduct", "parts"], distinct.read),
+            "score": distinct.reader,
         }
         with database.transaction() as connection:
             arrays = read_arrays(connection, readers, "scores")
@@ -97,7 +98,7 @@ class ScoreTable:
         self._keys = np.append(keys[order], np.iinfo(np.int64).max)
         self._codes = np.append(arrays["score"][order] + 1, np.int32(0))
         self._found = np.zeros(len(self._keys), dtype=bool)
-        self.scores: list[Score | None] = [None, *(_score(*fields) for fields in distinct)]
+        self.scores: list[Score | None] = [None, *(_score(**fields) for fields in distinct)]
 
     def find(self, trials: Ints, bases: Ints) -> Ints:
         """For each trial, an index into `scores`: 0 where none is stored on that basis."""

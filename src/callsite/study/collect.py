@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from callsite.core.case import Case
 from callsite.core.chat import Reply
 from callsite.core.results import Cell, FormerScores, ModelInfo, Results, SiteResults
 from callsite.core.text import count
@@ -16,6 +15,7 @@ from callsite.providers.pricing import Tariff
 from callsite.store.database import Database
 from callsite.store.trials import TrialRow, read_replies
 from callsite.study.cells import CellReader
+from callsite.study.clusters import find_clusters
 from callsite.study.imported import add_imported, imported_replies
 from callsite.study.judging import Panel, bias, lack, panels
 from callsite.study.key_history import former_keys
@@ -28,9 +28,9 @@ from callsite.study.study import Study, StudySite
 def collect(study: Study) -> Results:
     sites: dict[str, SiteResults] = {}
     markings = []
+    case_keys = {name: list(map(case_key, entry.site.cases)) for name, entry in study.sites.items()}
     for name, entry in study.sites.items():
-        case_keys = [case_key(case) for case in entry.site.cases]
-        ways = [Marking(entry, asking, case_keys) for asking in entry.askings]
+        ways = [Marking(entry, asking, case_keys[name]) for asking in entry.askings]
         sites[name] = _empty_site(entry, ways)
         markings += ways
 
@@ -60,7 +60,7 @@ def collect(study: Study) -> Results:
         results = Results(
             reference=study.reference, models=models, sites=sites, replies=partial(_replies, study.folder)
         )
-        add_imported(results, [entry.site for entry in study.sites.values()], database, find_clusters)
+        add_imported(results, [entry.site for entry in study.sites.values()], database, case_keys)
         mark_stops(results, database)
     return results
 
@@ -127,24 +127,6 @@ def _empty_site(entry: StudySite, markings: Sequence[Marking]) -> SiteResults:
             [marking.fingerprint().hex() for marking in markings],
         ).hex(),
     )
-
-
-def find_clusters(cases: Sequence[Case], requests: Sequence[bytes]) -> list[int]:
-    """Cases that share a family or a request, directly or through others, are one piece of evidence."""
-    leaders = list(range(len(cases)))
-
-    def leader(index: int) -> int:
-        while leaders[index] != index:
-            leaders[index] = leaders[leaders[index]]
-            index = leaders[index]
-        return index
-
-    first: dict[str | bytes, int] = {}
-    for index, (case, request) in enumerate(zip(cases, requests, strict=True)):
-        for link in (request, case.family) if case.family else (request,):
-            leaders[leader(index)] = leader(first.setdefault(link, index))
-    numbers: dict[int, int] = {}
-    return [numbers.setdefault(leader(index), len(numbers)) for index in range(len(cases))]
 
 
 def _replies(folder: Path, ids: Iterable[int]) -> dict[int, Reply]:

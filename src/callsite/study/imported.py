@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
@@ -20,6 +20,7 @@ from callsite.scoring.registry import BUILT_IN
 from callsite.store.database import Database
 from callsite.store.imported import Record, SiteRow, read_records, read_sites
 from callsite.store.record_table import RecordKind, RecordTable
+from callsite.study.clusters import find_clusters
 from callsite.study.keys import case_key, digest, raw_digest
 
 _NO_SCORER = Scorer(name="unknown", grade=lambda answer, case: Score(passed=None), version="1")
@@ -87,8 +88,9 @@ def add_imported(
     results: Results,
     sites: Iterable[Site],
     database: Database,
-    find_clusters: Callable[[Sequence[Case], Sequence[bytes]], list[int]],
+    case_keys: Mapping[str, Sequence[bytes]],
 ) -> None:
+    """`case_keys` are those of the cases that can be run, by site."""
     imported = [site for site in sites if isinstance(site, ImportedSite)]
     if not imported:
         return
@@ -97,8 +99,7 @@ def add_imported(
     for site in imported:
         shown = results.sites[site.name]
         places = table.places(_widen(shown, site))
-        inputs = [digest(c.messages or c.prompt, c.tools, None if c.text else c.id) for c in shown.cases]
-        shown.clusters = find_clusters(shown.cases, inputs)
+        shown.clusters = find_clusters(shown.cases, map(_input, shown.cases))
         verdicts = []
         ranks = np.argsort(sorted(range(len(shown.cases)), key=lambda index: shown.cases[index].id))
         for name, rows in table.cells(site.row.name):
@@ -112,8 +113,17 @@ def add_imported(
                 [ranks[columns.case], columns.repeat, np.nan_to_num(columns.passed, nan=-1)], "<i8"
             )
             verdicts.append((name, raw_digest(given[:, np.argsort(given[0], kind="stable")].tobytes()).hex()))
-        keys = raw_digest(b"".join(sorted(map(case_key, shown.cases))))
+        runnable = {case.id for case in site.cases}
+        others = [case_key(case) for case in shown.cases if case.id not in runnable]
+        keys = raw_digest(b"".join(sorted([*case_keys[site.name], *others])))
         shown.fingerprint = digest(shown.fingerprint, keys.hex(), sorted(verdicts)).hex()
+
+
+def _input(case: Case) -> Hashable:
+    """Equal for cases that ask the same. One whose input is withheld is like no other."""
+    if case.prompt and not case.messages and not case.tools:
+        return (case.prompt,)
+    return digest(case.messages or case.prompt, case.tools, None if case.text else case.id)
 
 
 def _add_models(results: Results, table: RecordTable, database: Database) -> dict[str, str]:

@@ -20,6 +20,7 @@ from callsite.core.score import Scorer
 from callsite.core.site import Site
 
 _LONG = 256
+_OF_KEYS = ("reference", "confirmed")
 _encode = json.JSONEncoder(default=repr, skipkeys=True).encode
 
 
@@ -60,8 +61,8 @@ def cases_version(cases: Sequence[Case]) -> str:
     """Names what the cases ask, in whatever order."""
     version = hashlib.sha256()
     for case in sorted(cases, key=lambda case: case.id):
-        given = {name: value for name, value in case.vars.items() if name not in ("reference", "confirmed")}
-        asked = (case.id, case.prompt, case.messages, case.tools, _shrunk(sorted(given.items())))
+        given = case.vars and _shrunk(sorted(item for item in case.vars.items() if item[0] not in _OF_KEYS))
+        asked = (case.id, case.prompt, case.messages, case.tools, given or {})
         version.update(ascii(asked).encode())
     return version.hexdigest()[:8]
 
