@@ -5,9 +5,10 @@ from typing import Any, TypeAlias
 
 from callsite.core.case import Case
 from callsite.core.score import Answer, Score, Scorer
+from callsite.scoring.conduct import is_written_call
 from callsite.scoring.keys import as_word, check_fields, from_cell, listing, show
 from callsite.scoring.mentions import plain_name
-from callsite.scoring.naming import conclusion, read_naming
+from callsite.scoring.naming import conclusion, read_naming, without_remarks
 
 WANTED, FORBIDDEN = "must_contain", "must_not_contain"
 Entities: TypeAlias = Sequence[Sequence[str]]
@@ -54,10 +55,13 @@ def _entities(given: Any) -> list[list[str]]:
 
 
 def score_entities(answer: str, question: str, wanted: Entities, forbidden: Entities) -> Score:
+    if is_written_call(answer):
+        return Score(passed=False, reason="wrote a tool call as text, and no answer")
     score = _score(answer, question, wanted, forbidden)
-    if not score.passed and score.value == 1 and (end := conclusion(answer, question)):
-        narrowed = _score(end, question, wanted, forbidden)
-        return narrowed if narrowed.passed else score
+    if not score.passed and score.value == 1:
+        for core in filter(None, (conclusion(answer, question), without_remarks(answer))):
+            if (narrowed := _score(core, question, wanted, forbidden)).passed:
+                return narrowed
     return score
 
 

@@ -12,13 +12,23 @@ _RULE = re.compile(r"[-:|+= ]*")
 _EMPTY_CELLS = (["-"], ["none"], ["n/a"], ["null"])
 _NARROWS = re.compile(
     r"(?<!none )(?<!any )\b(?:of|among) (?:these|those|them|which)\b"
+    r"|\bthe ones (?:that|which)\b"
     r"|(?:^|\. )(?:out of|of|among) [^\n]{0,1000}?, only\b"
     r"|\b(?:checked|searched|queried|examined)\b"
     r"(?:(?!\b(?:is|are|has|have|found)\b)[^\n]){0,1000}?(?:\. |\.?\n)"
-    r"|(?P<final>\bfinal answer\b)",
+    r"|(?P<final>\b(?:final answer|exact match is)\b)",
     re.MULTILINE,
 )
 _HAVE_IT = re.compile(r"\b(?:has|have|carry|carries) it\b")
+_REMARK = re.compile(
+    r"\b(?:different|separate|distinct|similar|similarly|unrelated|unaffected|confused?|confusion"
+    r"|excluded|omitted|ignored|(?:filtered|left) out|not included|you meant?)\b"
+    r"(?! (?:call|lookup|query|search))|\bother \w+s'|\b(?:on|to|under) (?:another|other)\b"
+    r"|\b(?:but|though|although)\b[^,]{0,40}\b(?:belongs?|owned by|(?:is|are) [\w ]{1,40}'s\.?$)"
+)
+_ADDS = re.compile(r"\b(?:also|too|as well)\b(?!.*\b(?:but|though|although)\b)")
+_PIECE = re.compile(r".{1,2000}?(?:[.!?;]\)?(?= |$)|:(?:\n+[•|].*)+|$)", re.MULTILINE)
+_ASIDE = re.compile(r"\((?=[^()\n]*\b(?:is|are|has|have|belongs?|be)\b)[^()\n]*\)")
 _TICKS = ("yes", "true", "✅", "✓", "✔")
 
 
@@ -65,6 +75,17 @@ def conclusion(answer: str, question: str) -> str | None:
     return None
 
 
+def without_remarks(answer: str) -> str | None:
+    """The answer less what it sets apart, as with "sw-01-b is a different device", or None."""
+
+    def kept(piece: re.Match[str]) -> str:
+        opening = piece[0].partition("\n")[0]
+        return " " if _REMARK.search(opening) and not _ADDS.search(opening) else piece[0]
+
+    text = plain(answer)
+    return _PIECE.sub(kept, _ASIDE.sub(kept, text)) if _REMARK.search(text) else None
+
+
 def _read_lines(reader: Reader, lines: Sequence[str]) -> None:
     header: list[list[str]] | None = None
     under_denial = listed = False
@@ -93,7 +114,7 @@ def _read_lines(reader: Reader, lines: Sequence[str]) -> None:
         else:
             if line.startswith("#") and not line.endswith(":"):
                 words.append(":")
-            under_denial = reader.read(words) and words[-1] == ":"
+            under_denial = reader.read(words) and words[-1] in (":", "[")
             reader.earlier, listed = words, False
 
 
@@ -109,8 +130,12 @@ def _read_row(
     reader: Reader, cells: Sequence[list[str]], header: Sequence[list[str]] | None, under_denial: bool
 ) -> None:
     titles = [*(header or ()), *[[]] * len(cells)]
-    for cell, title in zip(cells, titles, strict=False):
-        reader.read(cell, negated=cell is not title and reader.says_absent(title))
+    for at, (cell, title) in enumerate(zip(cells, titles, strict=False)):
+        # In "Status | ❌ Offline", the cross adorns a value that was asked for, and denies nothing.
+        label = title if any(map(is_mention, cells[0])) else cells[0]
+        adorned = at > 0 and any(map(reader.is_asked, label))
+        words = [word for word in cell if not (adorned and word in CROSSES)]
+        reader.read(words, negated=cell is not title and reader.says_absent(title))
     first = next((at for at, cell in enumerate(cells) if any(map(is_mention, cell))), None)
     if first is None or cells is header:
         return

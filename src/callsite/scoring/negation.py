@@ -23,6 +23,9 @@ _PHRASES = [
         (r"not (?:only|just|surprisingly)|(?:no|without(?: a)?) (?:doubt|problem|worries|question)", ""),
         (r"not (?:quite|exactly|really)(?= ?[,:.-])|no (?:fewer|less|more) than|(?:if|or) not(?= ?,)", ""),
         (r"(?:with no|without) exceptions?|last but not least|not to mention|not limited to", ""),
+        (r"do not (?:forget|miss|overlook)|no (?:further|more|additional) (?:pages?|results)", ""),
+        (r"not (?:counting|including) [^:.§]{1,80}(?=:)", ""),
+        (r"(not|no|without)_([a-z]+)\w*", r"\1 \2"),
         (r"no (?:particular|specific|special) order|not mistaken|not wrong|none other than", ""),
         (r"(serial|model|part|vlan|site|rack|port|id) no(?! +(?:longer|such))|no(?= \d+ +§)", r"\1"),
         (r"following (?:is|are) (?:not true|false|incorrect|wrong)(?::(?= *\S))?", "never"),
@@ -130,8 +133,9 @@ class Reader:
                     (self.asides if negated and self._under_aside else self.denied).add(word)
             else:
                 if word in _NOT | _LACKS | CROSSES or word == "except":
-                    label = list(takewhile(lambda w: w != ":", words[at : at + 6]))
-                    heads = words[at + len(label) : at + len(label) + 1] == [":"]
+                    near = _without_asides(words[at : at + 20])[:7]
+                    label = list(takewhile(lambda w: w != ":", near))
+                    heads = len(label) < len(near)
                     self._under_aside = heads and self._is_aside("has" if word == "without" else "is", label)
                 negated = self._after(words, at, negated)
             at += 1
@@ -165,7 +169,8 @@ class Reader:
         if word in _STOPS or (word == "to" and "unlike" in words[max(0, at - 2) : at]):
             return False
         if word == ":":
-            return negated and _points_ahead(words[max(0, at - 40) : at]) and _list_goes_on(ahead)
+            before = words[max(0, at - 40) : at]
+            return negated and _points_ahead(before) and not self._by_the_way(before) and _list_goes_on(ahead)
         if word in (",", "and"):
             return negated and _list_goes_on(ahead)
         if word == "except" or (negated and word in ("besides", "beyond", "outside")):
@@ -182,6 +187,19 @@ class Reader:
         if word in _NOT | _LACKS | _WRONG and word not in ("unlike", "without"):
             self._deny_subject(words, at)
         return negated or word in _NOT | _LACKS
+
+    def _by_the_way(self, lead: Sequence[str]) -> bool:
+        """Whether the negation before a list is only a remark, as in "Here they are, with no duplicates:"."""
+        remark = list(takewhile(lambda word: word not in (",", "-"), lead[::-1]))[::-1]
+        main = _last_clause(lead[: -len(remark) - 1])
+        said = [word for word in remark if word not in _FUNCTION_WORDS | _JOINS]
+        return (
+            bool(main and said[1:])
+            and said[0] in ("no", "none", "without")
+            and remark[-1] not in _PREPOSITIONS
+            and not any(is_mention(word) or self.is_asked(word) for word in said)
+            and not any(word in _NOT | _LACKS or word in ("rest", "other", "others") for word in main)
+        )
 
     def _sets_aside(self, clause: Sequence[str]) -> bool:
         """Whether a clause after "but" takes back the last, as in "..., but it belongs to another tenant"."""

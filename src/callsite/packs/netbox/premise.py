@@ -18,6 +18,11 @@ _REWRITES = [
     for pattern, replacement in (
         (r"\b(?:that|this|the (?:specified|given|stated)) (?:site|location|tenant)\b|\bthere(?=[.;,])", "§0"),
         (r"\bit\b|\b(?:that|this|such|the) (?:device|ip|address|prefix)\b", "§1"),
+        (
+            r"\b(?:searched|checked|looked)(?: at| in)?(?: the)? §0(?: site)? ?,? (?:and|but) ",
+            "at §0 ",
+        ),
+        (r"(not|n't)(?: yet)? live\b(?! (?:at|in|on|§0))", r"\1 online"),
         # "No rack at York holds it" rejects the premise. "No rack is recorded for it at York" accepts it.
         (r"\b(no|any|a|none of the) (?:rack|interface)s? (?=(?:at|in|of|on) (?:the |site )*§0)", r"\1 "),
         (
@@ -64,4 +69,4 @@ def _denies(words: Sequence[str]) -> bool:
         return False
     # "sw-01 at York is not assigned" takes the premise for granted.
     granted = words.index(_SUBJECT) < words.index(_PREMISE) < negations[0]
-    return not granted or not {"found", "exist", "results"}.isdisjoint(words)
+    return not granted or not {"found", "exist", "results", "search"}.isdisjoint(words)
