@@ -52,7 +52,7 @@ def command(
     entities = sum(len(each.entities) for each in homes)
     say(f"\n{count(len(benchmark.cases), 'case')} from {entities:,} entities:")
     say("  " + ", ".join(f"{number} {group}" for group, number in groups.items()))
-    say("Addresses, serial numbers and people's names are masked. Read the home file before you share it.\n")
+    say("Network addresses, serial numbers and known people are masked. Read the home file before sharing.\n")
     if path not in files:
         say(f"{path} is unchanged. To run these cases, give it these settings:\n\n{benchmark.tables}")
     say(f'Next: name your models in {path}, see the cost with "callsite run --dry-run", then "callsite run".')

@@ -63,3 +63,18 @@ def test_only_attributes_that_describe_the_device_are_kept():
 def test_model_numbers_and_plain_names_are_left_alone(name):
     entities = bundled_home(name).entities
     assert strip_identifiers(entities).entities == entities
+
+
+@pytest.mark.parametrize(
+    ("person", "name", "masked"),
+    [
+        ("Anna", "AnnasMacBook", "person1sMacBook"),
+        ("Anna", "LampAnna", "Lampperson1"),
+        ("Anna", "Savannah Annals", "Savannah Annals"),
+        ("Müller", "Mueller porch light", "person1 porch light"),
+        ("李明", "李明的灯", "person1的灯"),
+    ],
+)
+def test_a_person_is_found_however_the_name_is_joined(person, name, masked):
+    home = strip_identifiers([Entity("person.p", person), Entity("light.a", name)])
+    assert home["light.a"].name == masked

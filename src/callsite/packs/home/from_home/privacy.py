@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +27,10 @@ IDENTIFYING = re.compile(r"ssid|serial|wi_?fi_connection")
 """The name of an attribute or a sensor whose value is an identifier, which names may repeat."""
 
 _START, _END, _GAP = r"(?<![^\W_])", r"(?![^\W_])", r"[\W_]*"
+_HUMP = r"(?-i:(?<=[^\W\dA-Z_])(?=[A-Z]))"
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+"""Thai, Japanese, Chinese and Korean, which join a name to what follows it."""
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "Ä": "Ae", "Ö": "Oe", "Ü": "Ue", "ß": "ss"})
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1?\d?\d)"
 _SHAPES = [
     r"[a-z][a-z0-9]{1,9}://\S+",
@@ -79,16 +83,18 @@ def strip_identifiers(entities: Sequence[Entity], known: Iterable[str] = ()) -> 
 
 
 class _Masks:
-    def __init__(self, people: Iterable[str], known: Iterable[str]) -> None:
+    def __init__(self, people: Collection[str], known: Iterable[str]) -> None:
         self._numbers: dict[str, dict[str, int]] = {"person": {}, "id": {}}
         self._people = _any_of(people)
+        self._unspaced = _any_of(name for name in people if _UNSPACED.search(name))
         self._known = {text for text in known if len(_bare(text)) >= 4 and not words(text) <= _NOBODY}
         self._pattern = self._compile()
 
     def _compile(self) -> re.Pattern[str]:
         shapes = "|".join([_any_of(self._known), *_SHAPES])
-        person = rf"(?P<person>{self._people})(?=s?{_END})"
-        return re.compile(rf"{_START}(?:(?:{shapes}){_END}|{person})", re.IGNORECASE)
+        # A name may be one hump of "AnnasMacBook".
+        person = rf"(?:{_START}|{_HUMP})(?:{self._people})(?=s?(?:{_END}|{_HUMP}))|{self._unspaced}"
+        return re.compile(rf"{_START}(?:{shapes}){_END}|(?P<person>{person})", re.IGNORECASE)
 
     def apply(self, text: str) -> str:
         # An id repeats a name with its punctuation lost, and then an address no longer looks like one.
@@ -117,7 +123,8 @@ def _bare(text: str) -> str:
 
 def _any_of(texts: Iterable[str]) -> str:
     """A pattern for the texts, however they are punctuated, and with or without their accents."""
-    forms = {tuple(re.findall(r"[^\W_]+", form)) for text in texts for form in (text, _ascii(text))}
+    spellings = [form for text in texts for form in (text, _ascii(text), text.translate(_UMLAUTS))]
+    forms = {tuple(re.findall(r"[^\W_]+", form)) for form in spellings}
     patterns = sorted((_GAP.join(form) for form in forms if form), key=lambda form: (-len(form), form))
     return "|".join(patterns) or "(?!)"
 
