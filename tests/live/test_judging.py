@@ -215,3 +215,9 @@ def test_two_raters_judge_from_the_keyboard_and_are_told_no_routing(tmp_path):
     assert sorted(entry["human"]["passed"] for entry in report["live"]) == [1.5, 2]
     assert [entry["automatic"]["passed"] for entry in report["live"]] == [2, 2]
     assert (report["live_agreement"][0]["second"], report["live_agreement"][0]["agreement"]) == ("Bo", 0.75)
+
+
+def test_the_scenarios_own_figures_are_not_hidden():
+    steps = [{}, {"wait": 1.5}, {"publish": {"shop/price": "$5"}}]
+    (card,) = cards([LiveTrial(config="a", case_id="c", steps=steps)], "Ann")
+    assert [line["text"] for line in card["lines"]] == ["1.5 s", "shop/price: $5"]

@@ -49,6 +49,10 @@ def test_a_mistake_names_its_line_and_its_fix(tmp_path, fields, cause):
         ({"expect": {LAMP: {"brightness": 9}}}, 'Did you mean "brightness_pct"'),
         ({"setup": {LAMP: "Off"}}, 'Did you mean "off"'),
         ({"expect": {"binary_sensor.patio_door": ["on", "ajar"]}}, "Choose from: on, off"),
+        ({"expect": {LAMP: {"brightness_pct": "35%"}}}, "Give a number, with no unit"),
+        ({"expect": {LAMP: {"color_name": "gren"}}}, 'Did you mean "green"'),
+        ({"expect": {"media_player.kitchen_speaker": {"volume_level": 40}}}, "from 0 to 1"),
+        ({"expect": {"climate.living_room": "on"}}, 'is never "on"'),
         ({"hear": {"a/#": None}}, "wildcard"),
     ],
 )

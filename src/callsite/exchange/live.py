@@ -45,8 +45,8 @@ class _LiveRow(BaseModel):
     passed: bool | None = None
     outcome: str | None = None
     message: str | None = None
-    group: str | None = None
-    kind: str | None = None
+    group: _Name | None = None
+    kind: _Name | None = None
     note: str | None = None
     cost_usd: Amount | None = None
     false_claim: bool | None = None

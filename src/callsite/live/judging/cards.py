@@ -10,6 +10,8 @@ from callsite.live.checks import describe
 from callsite.live.judging.blinding import Blinder
 
 _LONGEST = 8000
+_GIVEN = ("trigger", "wait", "wanted")
+"""The lines that come from the scenario, and are the same under every routing."""
 
 
 def cards(trials: list[LiveTrial], rater: str) -> list[Json]:
@@ -43,7 +45,9 @@ def _card(trial: LiveTrial, blinder: Blinder) -> Json:
         "id": trial.token,
         "request": printable(said[0] if said else trial.message),
         "goal": printable(trial.goal),
-        "lines": [{"kind": kind, "text": shown(text)} for kind, text in lines],
+        "lines": [
+            {"kind": kind, "text": printable(text) if kind in _GIVEN else shown(text)} for kind, text in lines
+        ],
         "stages": [{"name": site, "answer": shown(trial.answers.get(site, ""))} for site in trial.sites],
     }
 

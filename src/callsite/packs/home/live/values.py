@@ -6,6 +6,7 @@ from math import dist
 from pathlib import Path
 
 from callsite.core.chat import Json
+from callsite.core.errors import suggest
 from callsite.packs.home.equivalence import number
 from callsite.packs.home.services import COLORS
 
@@ -25,9 +26,29 @@ def is_reading(entity_id: str) -> bool:
     return domain_of(entity_id) not in DEVICES["actuated"]
 
 
-def fields_of(entity_id: str) -> list[str]:
+def impossible(entity_id: str, values: Json) -> str | None:
+    """Why the entity can never have these values."""
     domain = domain_of(entity_id)
-    return ["state", *(_LIGHT_FIELDS if domain == "light" else DEVICES["settings"].get(domain, ()))]
+    fields = ["state", *(_LIGHT_FIELDS if domain == "light" else DEVICES["settings"].get(domain, ()))]
+    for field, given in values.items():
+        if field not in fields:
+            return f'"{entity_id}" has no setting "{field}". {suggest(field, fields)}'
+        possible = {"state": DEVICES["possible"].get(domain), "color_name": list(COLORS)}.get(field)
+        for value in given if isinstance(given, list) else [given]:
+            if possible and value not in possible:
+                return f'"{entity_id}" is never "{value}". {suggest(str(value), possible)}'
+            if field in DEVICES["tolerances"] and not _fits(field, value):
+                scale = "from 0 to 1" if field == "volume_level" else "with no unit"
+                return f'the "{field}" of "{entity_id}" is never "{value}". Give a number, {scale}.'
+    return None
+
+
+def _fits(field: str, value: object) -> bool:
+    try:
+        amount = float(str(value))
+    except ValueError:
+        return False
+    return field != "volume_level" or 0 <= amount <= 1
 
 
 def values_of(state: Json) -> Json:

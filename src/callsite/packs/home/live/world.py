@@ -25,7 +25,7 @@ from callsite.packs.home.live.values import (
     OUT_OF_ORDER,
     calls_to,
     domain_of,
-    fields_of,
+    impossible,
     is_reading,
     values_of,
 )
@@ -83,14 +83,8 @@ class HomeWorld:
                 raise CallsiteError(
                     f'{scenario.origin}: the home has no "{name}". {suggest(name, kin[:200])}'
                 )
-            for field in values.keys() - fields_of(name):
-                fix = suggest(field, fields_of(name))
-                raise CallsiteError(f'{scenario.origin}: "{name}" has no setting "{field}". {fix}')
-            states, possible = values.get("state", []), DEVICES["possible"].get(domain_of(name))
-            for state in [states] if isinstance(states, str) else states:
-                if possible and state not in possible:
-                    fix = suggest(state, possible)
-                    raise CallsiteError(f'{scenario.origin}: "{name}" is never "{state}". {fix}')
+            if problem := impossible(name, values):
+                raise CallsiteError(f"{scenario.origin}: {problem}")
         for topic in scenario.topics:
             try:
                 check_topic(topic)
