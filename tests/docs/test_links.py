@@ -1,8 +1,8 @@
 import re
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from tests.support import manual
+
+PAGES = list(manual.PAGES.values())
 
 
 def prose(page):

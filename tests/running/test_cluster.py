@@ -14,6 +14,7 @@ from callsite.core.errors import CallsiteError
 from callsite.study.keys import model_keys
 from tests.servers.local_models import SMALLEST
 from tests.servers.ray_cluster import two_nodes
+from tests.support.manual import example, shell
 from tests.support.mock import chat, error, out_of_credit
 from tests.support.projects import callsite, finish, model, project, start, wait_until, write_project
 
@@ -124,7 +125,8 @@ def test_embedded_batches_run_on_both_nodes_and_equal_a_local_run(cluster, tmp_p
     here, there = twin_folders(tmp_path)
     for folder in (here, there):
         config = f'[models.cpu]\nmodel = "embedded:{SMALLEST}"\nnum_ctx = 512\n'
-        config += f'[models.gpu]\nmodel = "embedded:{SMALLEST}"\nnum_ctx = 256\ngpus = 1\n'
+        changes = {"models.small": "models.gpu", "owner/name-GGUF:Q4_K_M": SMALLEST}
+        config += example("clusters.md", "gpus = 1", changes) + "num_ctx = 256\n"
         for name, things in {"capital": ["France", "Japan"], "language": ["Spain", "Brazil"]}.items():
             rows = [json.dumps({"prompt": f"The {name} of {thing}?", "expected": "?"}) for thing in things]
             (folder / f"{name}.jsonl").write_text("\n".join(rows))
@@ -147,6 +149,14 @@ def test_embedded_batches_run_on_both_nodes_and_equal_a_local_run(cluster, tmp_p
         assert callsite(here, "run", *arguments, CALLSITE_THREADS="1").returncode == 0
     assert trials(there) == trials(here)
     assert all(text for _, _, _, _, text, *_ in trials(there))
+
+
+@pytest.mark.real
+def test_the_manuals_command_runs_on_a_started_cluster(cluster, tmp_path, serve):
+    # The lines before it install Ray and start the nodes, as the fixture has, on loopback alone.
+    last = example("clusters.md", "ray start", {"10.0.0.1:6379": cluster.address}).splitlines()[-1]
+    write_project(tmp_path, serve(), 3)
+    assert "3 model calls made" in shell(tmp_path, last, **cluster.environment).stderr
 
 
 @pytest.mark.real

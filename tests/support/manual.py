@@ -44,7 +44,8 @@ def shell(folder, script, **environment):
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
-        )
+        ),
+        timeout=500,
     )
     assert done.returncode == 0, done.stderr
     return done
