@@ -39,6 +39,13 @@ def test_a_worse_site_is_refused_however_much_loss_is_allowed():
     assert "worse" in found.choices[0].ruled_out["small"]
 
 
+def test_a_site_too_small_for_a_verdict_does_not_move_to_a_model_that_passes_nothing():
+    large = site("a", cell("big", ALL, 1), cell("small", ALL))
+    found = plan(large, site("b", cell("big", "1", 1), cell("small", "0")))
+    assert found.routes == {"a": "small", "b": "big"}
+    assert found.choices[1].ruled_out["small"] == "it passes no case"
+
+
 def test_ties_go_to_accuracy_then_fewer_models_then_latency():
     big = cell("big", ALL, 1)
     assert plan(site("a", big, cell("x", missing(1)), cell("y", ALL, latency=9))).routes == {"a": "y"}

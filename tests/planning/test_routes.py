@@ -64,6 +64,13 @@ def test_check_fails_and_says_why(path, now, failure):
     assert failure in " ".join(check_routes(now, path).failures)
 
 
+def test_a_check_on_a_sample_says_so(path):
+    sampled = project(cases=103, must_refuse=23)
+    save_routes(make_plan(sampled, Limits()), path)
+    check = check_routes(sampled, path)
+    assert (check.failures, check.notes) == ([], ["a is checked on a sample. Not run: 3 cases."])
+
+
 def test_a_change_that_was_measured_again_passes_with_a_note(path):
     check = check_routes(project(fingerprint="new"), path)
     assert not check.failures

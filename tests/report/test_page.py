@@ -36,6 +36,11 @@ def test_the_page_needs_nothing_from_outside_and_leads_with_the_recommendation()
     assert re.findall(r'<(?:header|section) id="(\w+)"', text)[:2] == ["recommendation", "accuracy"]
 
 
+def test_a_variant_is_not_counted_as_a_model():
+    one = site("a", cell("big", "11", 0.1), cell("small", "10"), cell("small+short", "11"))
+    assert "1 site · 2 models" in build_report(results(one)).render("html")
+
+
 def test_a_long_list_keeps_the_cases_that_models_differ_on(monkeypatch):
     monkeypatch.setattr(answers, "MOST_ANSWERS", 4)
     text = build_report(results(site("a", cell("big", "11111"), cell("small", "11010")))).render("html")

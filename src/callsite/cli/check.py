@@ -18,7 +18,7 @@ def command(
         ),
     ] = None,
 ) -> None:
-    """Exit 1 if the routes break their limits or their evidence is out of date."""
+    """Exit 1 if the routes break their limits or are out of date."""
     from callsite.config.routes import ROUTES_FILE
     from callsite.planning.check import check_routes
     from callsite.project import Project

@@ -64,7 +64,7 @@ def command(
     ] = None,
     output: OutputOption = None,
 ) -> None:
-    """Choose the cheapest safe model for each site, and write routes.toml."""
+    """Choose each site's cheapest safe model, and write routes.toml."""
     from callsite.config.routes import ROUTES_FILE
     from callsite.planning.save import save_routes
     from callsite.project import Project

@@ -105,6 +105,8 @@ def _check_evidence(
         check.notes.append(f"{site} is on the reference, and is in none of the figures ({gaps[0]}).")
     elif changed:
         check.notes.append(f"{site} has changed since the plan, and is checked on its present results.")
+    elif now.not_run:
+        check.notes.append(f"{site} is checked on a sample. Not run: {count(now.not_run, 'case')}.")
 
 
 def _check_limits(check: Check, problem: Problem, limits: Limits) -> None:

@@ -46,8 +46,8 @@ def _of_a_rival(contest: Contest, standing: Standing, row: int, limits: Limits) 
     if standing.execution[row] == 0:
         always = candidate.safety and candidate.safety.habit == "always_refuses"
         yield Objection("inert", "it always refuses" if always else "it carries out no request correctly")
-    if contest.site.results.measure == "agreement" and not limits.local_only:
-        yield from _of_agreement(contest, standing, row)
+    if not limits.local_only:
+        yield from _of_no_likeness(contest, standing, row)
     if standing.worse[row] and not limits.local_only:
         yield Objection(
             "worse", f"it is worse than the reference by over {limits.margin:g} points (--margin)"
@@ -66,16 +66,19 @@ def _of_a_rival(contest: Contest, standing: Standing, row: int, limits: Limits) 
             )
 
 
-def _of_agreement(contest: Contest, standing: Standing, row: int) -> Iterator[Objection]:
+def _of_no_likeness(contest: Contest, standing: Standing, row: int) -> Iterator[Objection]:
+    """Where nothing shows that it can stand in for the reference, though no verdict says that it cannot."""
     own = 1.0 if contest.reference is None else float(standing.accuracy[contest.reference])
-    if own < LEAST_SELF_AGREEMENT:
+    agreement = contest.site.results.measure == "agreement"
+    if agreement and own < LEAST_SELF_AGREEMENT:
         yield Objection(
             "unmeasured",
             f"it cannot be judged: the reference matches only {own:.1%} of its own recorded answers."
             " Give the site a scorer that allows for other wording",
         )
-    elif standing.accuracy[row] == 0:  # Traffic leaves a rare site with too few cases for any verdict.
-        yield Objection("unmeasured", "it matches none of the recorded answers")
+    elif standing.accuracy[row] == 0 < own:  # A small site has too few cases for any verdict.
+        none = "matches none of the recorded answers" if agreement else "passes no case"
+        yield Objection("unmeasured", f"it {none}")
 
 
 def allowed_over_actuation(contest: Contest, standing: Standing, limits: Limits) -> float:
