@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from callsite import CallsiteError
+from callsite import CallsiteError, Case
 from tests.support.mock import chat
 from tests.support.projects import cells, model, project
 from tests.support.tool_sites import calling, clerk, results, script, stock_site, trials
@@ -73,7 +73,11 @@ def test_an_outage_behind_a_tool_is_left_out_but_a_bad_call_is_the_models(tmp_pa
 
 def test_a_scorer_that_would_fail_every_trajectory_is_refused(tmp_path, serve):
     with pytest.raises(CallsiteError, match='"tool_calls" reads the calls of one reply'):
-        project(tmp_path, model(serve()), sites=[replace(stock_site(), scorer="tool_calls", cases=[])])
+        project(
+            tmp_path,
+            model(serve()),
+            sites=[replace(stock_site(), scorer="tool_calls", cases=[Case(prompt="x", expected=["stock"])])],
+        )
 
 
 def test_a_scorer_of_ones_own_can_read_the_trajectory(tmp_path, serve):

@@ -37,7 +37,7 @@ class Choice:
     """Why each candidate that could not have the site could not."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Plan:
     """The routing that the limits pick, how sure its figures are, and what else could be done."""
 
@@ -54,7 +54,10 @@ class Plan:
     ceiling: Ceiling
     by_traffic: bool
     wrong_action_cost_usd: float | None
-    evidence: Evidence = field(repr=False, compare=False)
+    evidence: Evidence = field(compare=False)
+
+    def __repr__(self) -> str:
+        return f"Plan(routes={self.routes}, warnings={self.warnings})"
 
     @property
     def routes(self) -> dict[str, str]:

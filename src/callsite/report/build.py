@@ -98,7 +98,7 @@ class Report:
             "key_change": {name: value for name, value in move.items() if name != "model"},
         }
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self.render()
 
     def _sites(self) -> Iterator[Block]:

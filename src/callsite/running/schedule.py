@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from statistics import fmean
 from typing import NamedTuple
 
@@ -32,8 +33,8 @@ class RunOptions:
 
     def __post_init__(self) -> None:
         for name, value in (("repeat", self.repeat), ("limit", self.limit)):
-            if value is not None and value < 1:
-                raise CallsiteError(f"--{name} is {value}. Give a count of 1 or more.")
+            if value is not None and not (isinstance(value, Integral) and value >= 1):
+                raise CallsiteError(f"--{name} is {value!r}. Give a count of 1 or more.")
         if self.budget is not None and not self.budget >= 0:
             raise CallsiteError(f"--budget is {self.budget}. Give an amount in dollars, such as 2.50.")
 

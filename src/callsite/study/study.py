@@ -3,12 +3,10 @@
 import contextlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from callsite.config.schema import ModelSection, check_name
-from callsite.config.toml import validate
 from callsite.core.case import Case
 from callsite.core.chat import Request
 from callsite.core.errors import CallsiteError, suggest
@@ -25,6 +23,7 @@ from callsite.store.notes import read_note, save_note
 from callsite.store.weights import recall_weights, remember_weights
 from callsite.study.agents import Agent, Door
 from callsite.study.assemble import find_scorer
+from callsite.study.checks import check_model, check_settings, checked_cases, checked_list
 from callsite.study.keys import model_keys, request_key, trajectory_key
 from callsite.study.mcp_tools import Connection, listed_tools, note_name
 from callsite.study.toolset import checked_tools
@@ -97,8 +96,7 @@ class StudySite:
 
 class StudyModel:
     def __init__(self, model: Model, folder: Path) -> None:
-        settings = {name: value for name, value in asdict(model).items() if name != "name"}
-        validate(ModelSection, settings, f'model "{model.name}"')
+        check_model(model)
         check_provider(model)
         self._file = model.model_id if model.provider == "embedded" else None
         if self._file and (is_path(self._file) or (folder / self._file).exists()):
@@ -125,9 +123,7 @@ class Study:
     def __init__(
         self, sites: Iterable[Site], models: Iterable[Model], reference: str | None, folder: Path, door: Door
     ) -> None:
-        sites, models = list(sites), list(models)
-        _check_names("site", [site.name for site in sites])
-        _check_names("model", [model.name for model in models])
+        sites, models = checked_list(sites, Site), checked_list(models, Model)
         self.folder = folder
         self.sites = {site.name: _checked_site(site, folder, door) for site in sites}
         for entry in self.sites.values():
@@ -159,16 +155,6 @@ class Study:
             yield
 
 
-def _check_names(kind: str, names: list[str]) -> None:
-    for name in names:
-        try:
-            check_name(name)
-        except ValueError as error:
-            raise CallsiteError(f"{kind} {error}") from None
-        if names.count(name) > 1:
-            raise CallsiteError(f'Two {kind}s are named "{name}". Rename one.')
-
-
 def _check_judge(entry: StudySite, models: Mapping[str, StudyModel]) -> None:
     site = entry.site
     if site.judge is None and (entry.scorer is judge.SCORER or site.rubric is not None):
@@ -181,12 +167,8 @@ def _check_judge(entry: StudySite, models: Mapping[str, StudyModel]) -> None:
 
 def _checked_site(site: Site, folder: Path, door: Door) -> StudySite:
     scorer = find_scorer(site.scorer, folder, f'site "{site.name}"')
-    cases = [_checked_case(case, number, site.name, scorer) for number, case in enumerate(site.cases, 1)]
-    seen: set[str] = set()
-    for case in cases:
-        if case.id in seen:
-            raise CallsiteError(f'site "{site.name}": two cases have the id "{case.id}". Give each its own.')
-        seen.add(case.id)
+    check_settings(site)
+    cases = checked_cases(site, scorer)
     scorer = label.among(cases) if scorer is label.SCORER else scorer
     site = replace(site, cases=cases, scorer=scorer)
     tools = checked_tools(site.tools, f'site "{site.name}"')
@@ -199,14 +181,3 @@ def _checked_site(site: Site, folder: Path, door: Door) -> StudySite:
     return StudySite(
         site, scorer, [Asking(site, variant, tools, agent) for variant in (None, *site.variants)]
     )
-
-
-def _checked_case(case: Case, number: int, site: str, scorer: Scorer) -> Case:
-    """A case made in Python gets what a file's reader does: an id, and a check of its key."""
-    if case.origin:
-        return case
-    try:
-        expected = scorer.read_key(case.expected) if scorer.read_key else case.expected
-    except ValueError as error:
-        raise CallsiteError(f'site "{site}", case {case.id or number}: {error}') from None
-    return replace(case, id=case.id or str(number), expected=expected)
