@@ -83,7 +83,7 @@ def test_litellm_gets_each_site_with_its_settings_replicas_and_fallback():
         "model": "ollama_chat/qwen3:4b",
         "api_base": "http://127.0.0.1:1",
         "temperature": 0,
-        "think": False,
+        "extra_body": {"think": False, "truncate": False},
         "num_ctx": 16384,
     }
     assert dict(ways)["c"] == {"model": "openai/c", "api_base": GATEWAY, "api_key": "none"}

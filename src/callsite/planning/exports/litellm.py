@@ -82,13 +82,14 @@ def _settings(plan: Plan, site: str, model: Model) -> Json:
 
 def _direct(model: Model, settings: Json) -> Iterator[Json]:
     provider = _provider(model)
-    if (
-        model.provider == "openai"
-    ):  # LiteLLM refuses what it does not know a model to take, unless it is here.
+    # LiteLLM refuses what it does not know a model to take, and the fallback would then get every call.
+    if model.provider == "openai":
         settings = {"extra_body": settings} if settings else {}
     elif model.provider == "ollama":
-        options = settings.pop("options", {})
-        settings |= options
+        # Without this, Ollama cuts a long prompt and answers all the same.
+        settings = {**settings.pop("options", {}), "extra_body": {"truncate": False, **settings}}
+    elif "thinking" in settings:
+        settings = {**settings, "allowed_openai_params": ["thinking"]}
     # With no key, it would send the maker's to any host.
     variable = model.api_key_env or (provider.default_key_env if provider.at_maker else None)
     key = {"api_key": f"os.environ/{variable}" if variable else "none"}
