@@ -72,6 +72,44 @@ async def test_the_scorer_fits_the_answers(tmp_path, answer, scorer):
     assert (table(tmp_path)["scorer"], len(cases(tmp_path))) == (scorer, 5)
 
 
+FIND = Reply(tool_calls=[ToolCall(id="1", name="find", arguments="{}")])
+PROSE = [f"The {word} is what you should look at first." for word in WORDS]
+
+
+@pytest.mark.parametrize(
+    ("answers", "lazy", "scorer", "passed"),
+    [
+        (["[]"] * 17 + ['["likes tea"]'] * 3, "[]", "json", 17),
+        (["OK"] * 17 + PROSE[:3], "The moon is made of cheese.", "label", 0),
+        (["NO"] * 17 + ["YES, since the text says so."] * 3, "Yes", "label", 3),
+        ([FIND] * 2 + PROSE[:18], "Nonsense.", "exact", 0),
+    ],
+)
+async def test_the_suggested_scorer_does_not_flatter_a_model_that_always_says_one_thing(
+    tmp_path, serve, answers, lazy, scorer, passed
+):
+    write_config(tmp_path, serve(lambda call: chat(lazy)).url)
+    await record(tmp_path, zip(WORDS, answers, strict=False))
+    run(tmp_path, "cases", "from-traffic")
+    run(tmp_path, "run", "-m", "small")
+    (cell,) = Project.load(tmp_path / "callsite.toml").report().to_dict()["cells"]
+    assert (table(tmp_path)["scorer"], cell["passed"]) == (scorer, passed)
+    assert cell["cases"] == 20 - answers.count(FIND)
+
+
+@pytest.mark.parametrize(
+    ("answers", "caution"),
+    [
+        (["YES"] * 5, "Every key is the same"),
+        ([FIND] * 3 + PROSE[:2], "In 2 cases the answer was words"),
+        (['{"a": 1}'] * 9 + ["I cannot help with that."], "the 1 that do not fit the scorer"),
+    ],
+)
+async def test_what_the_cases_cannot_test_is_said(tmp_path, answers, caution):
+    await record(tmp_path, zip(WORDS, answers, strict=False))
+    assert caution in run(tmp_path, "cases", "from-traffic").stdout
+
+
 async def test_a_second_sample_keeps_edits_and_does_not_bring_back_what_was_deleted(tmp_path):
     await record(tmp_path, [(word, "YES") for word in WORDS])
     run(tmp_path, "cases", "from-traffic", "--max-cases", 5)

@@ -1,7 +1,7 @@
 """Treating one model's answer as the key for others'."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,21 +13,25 @@ from callsite.scoring.extract import extract_json, parse_json
 from callsite.scoring.grade import grade
 
 _MOST = 0.8
+_FOR_TEXT = ("exact", "label", "regex", "json")
+_PROSE = 2 / 3
 _LABEL_WORDS = 3
+_EXPLAINED = re.compile(r"\W*(?:([A-Z_]{2,})\s|([\w-]+)\**(?:[.,:;!]\s|\n| [-\u2013\u2014] ))")
 _ACTION_FIELDS = ("domain", "service", "entity_id", "service_data")
 
 
 def suggest_scorer(replies: Sequence[Reply]) -> str:
     """The built-in scorer that fits the shape of a site's answers. Free text gets "exact"."""
 
-    def mostly(test: Callable[[str], bool]) -> bool:
-        return sum(test(reply.text.strip()) for reply in replies) >= _MOST * len(replies)
-
-    if any(reply.tool_calls for reply in replies):
+    texts = [reply.text.strip() for reply in replies if not reply.tool_calls]
+    # That scorer takes any words for "no call", so it would pass whatever a model wrote at a site of prose.
+    if len(texts) < len(replies) and len(set(texts)) <= _PROSE * len(replies):
         return "tool_calls"
-    if mostly(_is_json):
-        return "actions" if mostly(_is_actions) else "json"
-    return "label" if mostly(_is_label) else "exact"
+    if len(structured := [*filter(_is_json, texts)]) >= _MOST * len(replies):
+        # An empty list fits any site, and says nothing of what the others hold.
+        filled = [text for text in structured if extract_json(text)]
+        return "actions" if filled and sum(map(_is_actions, filled)) >= _MOST * len(filled) else "json"
+    return "label" if sum(map(_is_label, texts)) >= _MOST * len(replies) else "exact"
 
 
 def _is_json(text: str) -> bool:
@@ -53,6 +57,8 @@ def keyed_case(request: Request, reply: Reply, scorer: Scorer) -> Case | None:
     """The request with the reply as its key, or None if the reply itself would not pass by that key."""
     if reply.outcome is not Outcome.ANSWERED or not (reply.text.strip() or reply.tool_calls):
         return None
+    if reply.tool_calls and scorer.name in _FOR_TEXT:
+        return None
     try:
         key = _key(reply, scorer.name)
         case = Case(messages=request.messages, tools=request.tools, expected=key, vars={"confirmed": False})
@@ -73,7 +79,9 @@ def _key(reply: Reply, scorer: str) -> Any:
     if scorer == "actions":
         return [{name: each[name] for name in _ACTION_FIELDS if name in each} for each in read_actions(text)]
     if scorer == "label":
-        return text if _is_label(text) else " ".join(text.split()[:1])
+        # The first word of a longer answer is its label only if it is set off. "The" would pass any prose.
+        explained = None if _is_label(text) else _EXPLAINED.match(text)
+        return explained[1] or explained[2] if explained else text
     if scorer == "regex":
         return re.escape(text)
     return extract_json(text) if scorer == "json" or (scorer != "exact" and _is_json(text)) else text

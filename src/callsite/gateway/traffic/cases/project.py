@@ -85,6 +85,7 @@ class CaseWriter:
         self._connection.commit()
         added = count(len(sample.cases), "new case")
         yield f"{name}: {added} in {label}, scorer {named or sample.scorer.name}{left_out}."
+        yield from _blind_spots(sample)
         yield from self._configure(site, sample, label, ours)
 
     def _configure(self, site: SeenSite, sample: Sample, label: str, ours: bool) -> Iterator[str]:
@@ -140,10 +141,22 @@ def _without_nulls(value: Any) -> Any:
     return [_without_nulls(each) for each in value if each is not None] if isinstance(value, list) else value
 
 
+def _blind_spots(sample: Sample) -> Iterator[str]:
+    """Where a model could agree on every case, and still serve the site badly."""
+    keys = [case.expected for case in sample.cases]
+    if sample.unfit:
+        yield f"  No model will be tested on calls like the {sample.unfit:,} that do not fit the scorer."
+    if sample.scorer.name == "tool_calls" and (worded := keys.count([])):
+        yield f"  In {count(worded, 'case')} the answer was words. There, any words pass that call no tool."
+    if len(keys) > 1 and all(key == keys[0] for key in keys):
+        yield "  Every key is the same, so a model that always gives that answer passes. Record rarer calls."
+
+
 def _left_out(sample: Sample, others: int, reference: str | None) -> str:
     reasons = {
         "asked before": sample.repeats,
         "with no usable answer": sample.unusable,
+        "whose answer does not fit the scorer": sample.unfit,
         f"not answered by {reference}": others,
     }
     parts = [f"{number:,} {reason}" for reason, number in reasons.items() if number]

@@ -35,7 +35,9 @@ class Sample:
     requests: list[Request] = field(default_factory=list)
     repeats: int = 0
     unusable: int = 0
-    """Calls whose answer was cut off, or makes no key for the scorer."""
+    """Calls whose answer was cut off, or could not be redacted."""
+    unfit: int = 0
+    """Calls whose answer makes no key for the scorer."""
 
 
 def sample_cases(
@@ -58,21 +60,27 @@ def sample_cases(
             break
         if (name := _case_id(record)) in taken:
             sample.repeats += 1
-        elif case := _case(name, record, scorer, redact):
+        elif (pair := _usable(record, redact)) is None:
+            sample.unusable += 1
+        elif case := _case(name, *pair, scorer):
             taken.add(name)
             sample.cases.append(case)
             sample.requests.append(record.request)
         else:
-            sample.unusable += 1
+            sample.unfit += 1
     families = _families(sample.requests)
     sample.cases = [replace(case, family=family) for case, family in zip(sample.cases, families, strict=True)]
     return sample
 
 
-def _case(name: str, record: Record, scorer: Scorer, redact: Redactor | None) -> Case | None:
-    if (pair := redact(record.request, record.reply) if redact else (record.request, record.reply)) is None:
+def _usable(record: Record, redact: Redactor | None) -> tuple[Request, Reply] | None:
+    if record.reply.outcome is not Outcome.ANSWERED:
         return None
-    if (case := keyed_case(*pair, scorer)) is None:
+    return redact(record.request, record.reply) if redact else (record.request, record.reply)
+
+
+def _case(name: str, request: Request, reply: Reply, scorer: Scorer) -> Case | None:
+    if (case := keyed_case(request, reply, scorer)) is None:
         return None
     case = replace(case, id=name)
     try:  # One case that the reader turned away would stop the whole file.
