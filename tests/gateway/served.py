@@ -51,6 +51,9 @@ class Tally:
     def site_for(self, incoming):
         return "found" if b"findable" in incoming.raw else None
 
+    def tells_apart(self, call, others):
+        return False
+
     def observe(self, exchange):
         self.exchanges.append(exchange)
 

@@ -5,11 +5,13 @@ import asyncio
 import pytest
 from aiohttp import web
 
-from callsite.core.chat import Outcome, Request
+from callsite.core.chat import Outcome
 from callsite.core.errors import CallsiteError
 from tests.gateway.served import at, until, write_config
 from tests.gateway.upstreams import answer, chunk, says, stream
+from tests.support.applications import ask
 from tests.support.mock import chat, error, out_of_credit
+from tests.support.traffic import incoming
 
 ROUTES = {"intent": ["small", "big"]}
 DOLLAR_A_CALL = {"input": 10_000, "output": 0}
@@ -244,7 +246,7 @@ async def test_the_budget_stops_paid_calls_even_in_a_burst_and_free_ones_go_on(g
     )
     spared = await served.ask(site="intent")
     assert (spared.text, spared.headers["X-Callsite-Fallback"]) == ("free", "budget")
-    shadow = await served.state.traffic.call("big", Request(messages=[]))
+    shadow = await served.state.traffic.call("big", incoming(ask("", "hello")))
     assert (shadow.outcome, len(paid.calls)) == (Outcome.UNAVAILABLE, 3)
 
 

@@ -11,6 +11,7 @@ from aiohttp.typedefs import Handler
 
 from callsite.core.text import shorten
 from callsite.gateway.call import Call, error_response
+from callsite.gateway.copies import copy_to
 from callsite.gateway.errands import ERRANDS, run_errand
 from callsite.gateway.errors import Refusal
 from callsite.gateway.exchange import Traffic, Wire
@@ -56,7 +57,7 @@ def make_app(
 
     async def running(_: web.Application) -> AsyncIterator[None]:
         config = gateway.router.table.config
-        gateway.traffic = traffic(config_path.parent, config, record=record, call=gateway.ask)
+        gateway.traffic = traffic(config_path.parent, config, record=record, call=partial(copy_to, gateway))
         watching = asyncio.create_task(gateway.router.watch())
         yield
         watching.cancel()

@@ -1,14 +1,17 @@
 """What passes between serving a call and keeping track of it. Nothing here holds a credential."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
 
 from callsite.core.chat import Json, Outcome, Reply, Request, Usage
 from callsite.gateway.requests import anthropic, ollama, openai, responses
 from callsite.gateway.requests.settings import Settings
 from callsite.providers.wire import MALFORMED as MALFORMED
+
+if TYPE_CHECKING:
+    from callsite.gateway.traffic.discovery.sketch import Sketch
 
 Wire: TypeAlias = Literal["openai", "anthropic", "ollama", "responses"]
 FoundBy: TypeAlias = Literal["header", "model", "prompt", "cases"]
@@ -103,6 +106,9 @@ class Traffic(Protocol):
 
     def site_for(self, incoming: Incoming) -> str | None:
         """The site that the prompt belongs to. Asked only when neither header nor model name gives one."""
+
+    def tells_apart(self, call: "Sketch", others: Sequence["Sketch"]) -> bool:
+        """Whether the call is of one site that has been seen, and the others of another."""
 
     def observe(self, exchange: Exchange) -> None:
         """Never raises or blocks."""

@@ -20,7 +20,8 @@ class Listings:
         table = self._gateway.router.table
         reference = table.config.models.get(table.reference or "")
         known_as = [reference.model.partition(":")[2]] if reference else []
-        return list(dict.fromkeys([*table.sites, *table.upstreams, *known_as]))
+        # Another model's name would not choose that model, so it is not offered.
+        return list(dict.fromkeys([*table.sites, table.default.targets[0].name, *known_as]))
 
     async def models(self, request: web.Request) -> web.Response:
         """OpenAI and Anthropic share the path, and are told apart by a header."""

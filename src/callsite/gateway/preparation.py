@@ -28,8 +28,9 @@ _ACCOUNT_HEADERS = ("OpenAI-Organization", "OpenAI-Project")
 
 
 def prepare(
-    gateway: Gateway, request: web.Request, incoming: Incoming, target: Target, replica: Replica
+    gateway: Gateway, request: web.Request | None, incoming: Incoming, target: Target, replica: Replica
 ) -> Attempt:
+    """With no `request`, none of the client's headers go along, and so not its key."""
     provider = replica.provider if isinstance(replica.provider, HttpProvider) else None
     if incoming.protocol == "responses" and (provider := replica.responses) is None:
         raise CallFailed(
@@ -56,6 +57,8 @@ def prepare(
             f'"{target.name}" cannot take this request. {failure}', Outcome.UNSUPPORTED
         ) from None
     attempt = Attempt(target.upstream, replica, provider, out)
+    if request is None:
+        return attempt
     if provider:
         attempt.headers = relayed_headers(gateway, request, provider, incoming.protocol)
     if same:

@@ -76,6 +76,6 @@ def find_site(
         if name in table.sites:
             return name, "model"
     site = traffic.site_for(incoming)
-    if site not in table.sites and (configured := table.recogniser.site_for(incoming, site)):
+    if site not in table.sites and (configured := table.recogniser.site_for(incoming, site, traffic)):
         return configured, "cases"
     return site, "prompt" if site else None

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from callsite.core.site import Site
-from callsite.gateway.exchange import Incoming
+from callsite.gateway.exchange import Incoming, Traffic
 from callsite.gateway.traffic.discovery.grouping import Sample, group
 from callsite.gateway.traffic.discovery.sketch import Sketch, Sketcher
 from callsite.gateway.traffic.discovery.templates import FREE_FORM, Found, Matcher
@@ -17,21 +17,24 @@ _UNNAMED = re.compile(rf"site-[0-9a-f]{{6}}|{FREE_FORM}")
 class Recogniser:
     def __init__(self, sites: Iterable[Site]) -> None:
         self._sketcher = Sketcher()
+        self._cases = {site.name: list(self._sketches(site)) for site in sites}
         self._matcher = Matcher(
-            Found(f"{number} {site.name}", template, site.name)
-            for site in sites
-            for number, (_, template) in enumerate(group([Sample(each, 1) for each in self._sketches(site)]))
+            Found(f"{number} {name}", template, name)
+            for name, cases in self._cases.items()
+            for number, (_, template) in enumerate(group([Sample(each, 1) for each in cases]))
             if template.constant
         )
 
-    def site_for(self, incoming: Incoming, discovered: str | None) -> str | None:
-        """A name that the user gave to the discovered site comes first."""
+    def site_for(self, incoming: Incoming, discovered: str | None, traffic: Traffic) -> str | None:
+        """A name that the user gave comes first, and so does a divide that the traffic has shown."""
         if not self._matcher.sites or (discovered and not _UNNAMED.fullmatch(discovered)):
             return None
         if (sketch := self._sketcher.of(incoming)) is None:
             return None
         site, certain = self._matcher.match(sketch)
-        return site.label if site and certain else None
+        if site is None or not certain or traffic.tells_apart(sketch, self._cases[site.label]):
+            return None
+        return site.label
 
     def _sketches(self, site: Site) -> Iterator[Sketch]:
         cases = list(site.cases)

@@ -2,20 +2,14 @@
 
 import asyncio
 import secrets
-from dataclasses import replace
 from pathlib import Path
 
-from callsite.core.chat import Outcome, Reply, Request
 from callsite.gateway.access import Access
-from callsite.gateway.budget import Budget, estimate
-from callsite.gateway.errors import Refusal
+from callsite.gateway.budget import Budget
 from callsite.gateway.exchange import Traffic
 from callsite.gateway.loops import Loops
 from callsite.gateway.metrics import Metrics
 from callsite.gateway.router import Router
-from callsite.providers.base import CallFailed
-from callsite.providers.history import portable
-from callsite.providers.wire import dumps
 
 
 class Gateway:
@@ -34,26 +28,6 @@ class Gateway:
         self.deadlines: set[asyncio.Timeout] = set()
         """One for each request in flight."""
         self.draining = False
-
-    async def ask(self, name: str, request: Request) -> Reply:
-        """A call of the gateway's own, within the model's limits and the budget."""
-        upstream = self.router.table.plain_target(name).upstream
-        replica = upstream.choices()[0]
-        held = None
-        try:
-            if self.budget.covers(upstream):
-                amount = estimate(upstream, len(dumps(request.messages)), request.max_tokens)
-                await self.budget.hold(amount)
-                held = amount
-            async with replica.slot() as visit:
-                reply = await replica.provider.complete(replace(request, messages=portable(request.messages)))
-        except (CallFailed, Refusal) as failure:
-            outcome = failure.outcome if isinstance(failure, CallFailed) else Outcome.UNAVAILABLE
-            return Reply(outcome=outcome, error=str(failure))
-        finally:
-            if held is not None:
-                self.budget.release(held, 0.0)
-        return replace(reply, busy_s=visit.seconds * visit.share) if visit else reply
 
     async def drain(self) -> None:
         """Lets the requests in flight finish, for a while, and then ends the rest with an error."""

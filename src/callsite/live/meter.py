@@ -1,7 +1,7 @@
 """A gateway in this process, which applies a routing to another program and counts its calls."""
 
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from callsite.gateway.exchange import Exchange, Incoming, Traffic
 from callsite.gateway.server import listening
 from callsite.gateway.state import Gateway
 from callsite.gateway.traffic import open_traffic
+from callsite.gateway.traffic.discovery.sketch import Sketch
 from callsite.live.parts import Fault, SiteCall
 from callsite.live.play import until
 from callsite.live.switch import Switch
@@ -31,6 +32,9 @@ class _Tap:
 
     def site_for(self, incoming: Incoming) -> str | None:
         return self._inner.site_for(incoming)
+
+    def tells_apart(self, call: Sketch, others: Sequence[Sketch]) -> bool:
+        return self._inner.tells_apart(call, others)
 
     def observe(self, exchange: Exchange) -> None:
         self._spent += exchange.cost or 0.0

@@ -9,6 +9,7 @@ from callsite.gateway.traffic.discovery.learner import MOST_SITES, OVERFLOW, Lea
 from callsite.gateway.traffic.discovery.sketch import Sketcher
 from callsite.gateway.traffic.discovery.templates import FREE_FORM
 from tests.support.applications import APPLICATIONS, LARGE_LIST, PREAMBLE, WORDS, ask, chat, clock, sentence
+from tests.support.assistants import ASSISTANTS, GENERIC
 from tests.support.frameworks import FRAMEWORKS
 
 SKETCHER = Sketcher()
@@ -47,9 +48,9 @@ def labels(learner, sites, rng):
     return dict(found)
 
 
-@pytest.mark.parametrize("application", APPLICATIONS | FRAMEWORKS)
+@pytest.mark.parametrize("application", APPLICATIONS | FRAMEWORKS | ASSISTANTS)
 def test_each_template_is_one_site_and_later_calls_match_it(application):
-    sites, rng = (APPLICATIONS | FRAMEWORKS)[application], random.Random(1)
+    sites, rng = (APPLICATIONS | FRAMEWORKS | ASSISTANTS)[application], random.Random(1)
     learner = learn(sites, rng, 20)
     found = labels(learner, sites, rng)
     assert sorted(map(sorted, found.values())) == sorted([each] for each in learner.matcher.sites)
@@ -81,11 +82,15 @@ def test_a_rare_site_is_not_lost_beside_a_busy_one_that_shares_its_preamble():
         "one prompt inside another",
         "lone user messages with a shared preamble",
         "retrieved passages in the system message",
+        "a small library",
+        "short rules",
+        "sets of labels",
+        "shapes of JSON",
     ],
 )
 def test_a_site_never_seen_matches_no_named_one(application):
     rng = random.Random(4)
-    *known, (_, new) = APPLICATIONS[application].items()
+    *known, (_, new) = (APPLICATIONS | ASSISTANTS)[application].items()
     learner = named(learn(dict(known), rng, 20))
     assert {matched(learner, new(rng)) for _ in range(10)} == {None}
 
@@ -102,6 +107,19 @@ def test_new_templates_are_still_found_once_free_form_calls_have_a_name():
     learner = learn(sites, rng, 10, named(learn({"chat": sites["chat"]}, rng, 20)))
     assert len(learner.matcher.sites) == len(sites)
     assert matched(learner, ask("", sentence(rng))) == FREE_FORM
+
+
+def test_a_named_site_with_a_generic_prompt_does_not_take_a_new_templates_calls():
+    rng = random.Random(9)
+    sites = {
+        "chat": lambda rng: ask(GENERIC, sentence(rng)),
+        "summary": lambda rng: ask(GENERIC, f"Summarise: {sentence(rng)}"),
+    }
+    learner = named(learn({"chat": sites["chat"]}, rng, 5))
+    (name,) = learner.matcher.sites
+    assert matched(learner, sites["summary"](rng)) is None
+    found = labels(learn({"summary": sites["summary"]}, rng, 20, learner), sites, rng)
+    assert found == {"chat": {name}, "summary": learner.matcher.sites.keys() - {name}}
 
 
 def test_tools_and_schemas_tell_sites_apart_and_a_tool_loop_stays_in_its_site():

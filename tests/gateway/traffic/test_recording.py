@@ -164,6 +164,22 @@ async def test_a_configured_site_is_known_by_its_prompt_with_no_traffic_seen(tmp
     assert listed(tmp_path)["intent"]["calls"] == listed(tmp_path)["french"]["calls"] == 1
 
 
+async def test_calls_that_traffic_has_told_apart_do_not_take_a_configured_sites_route(tmp_path, serve):
+    rng = random.Random(4)
+    sites = APPLICATIONS["a shared system message"]
+    async with tracking(tmp_path) as traffic:
+        for name in ("chat", "plan") * 12:
+            send(traffic, sites[name](rng))
+    rows = [json.dumps({"messages": sites["chat"](rng), "expected": "small"}) for _ in range(12)]
+    (tmp_path / "cases.jsonl").write_text("\n".join(rows))
+    models = {"big": at(serve(says("big"))), "small": at(serve(says("small")))}
+    write_config(tmp_path, models, sites={"chat": {"cases": "cases.jsonl", "scorer": "label"}})
+    write_routes(tmp_path, {"chat": ["small"]})
+    async with served_from(tmp_path) as served:
+        answers = [await served.ask(messages=sites[name](rng)) for name in ("chat", "plan")]
+    assert [got.model for got in answers] == ["small", "big"]
+
+
 async def test_sites_show_their_spend_and_a_prompt_that_defeats_a_prefix_cache(tmp_path):
     rng = random.Random(3)
     async with tracking(tmp_path, record=False) as traffic:

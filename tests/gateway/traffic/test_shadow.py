@@ -89,3 +89,19 @@ async def test_a_candidate_that_is_not_configured_stops_the_start(tmp_path):
     with pytest.raises(CallsiteError, match=r"gateway\.shadow\.a\.model"):
         async with served_from(tmp_path):
             pass
+
+
+async def test_the_candidate_is_asked_as_a_route_to_it_would_ask(tmp_path, serve):
+    small = serve(says("YES"))
+    models = {"big": at(serve(says("YES"))), "small": at(small, "ollama")}
+    gateways.write_config(tmp_path, models, gateway={"shadow": {"a": {"model": "small", "share": 1.0}}})
+    gateways.write_routes(tmp_path, {"b": ["small"]})
+    settings = {"stop": ["Observation:"], "temperature": 0.7, "response_format": {"type": "json_object"}}
+    async with served_from(tmp_path) as served:
+        await served.ask(site="b", **settings)
+        await served.ask(site="a", **settings)
+        await served.ask(site="a", logprobs=True)  # A route to it would be refused.
+    routed, copied = (call.body for call in small.calls)
+    assert (copied, copied["options"]["stop"]) == (routed, ["Observation:"])
+    assert (shadows(tmp_path)[0]["calls"], shadows(tmp_path)[0]["agreed"]) == (1, 1)
+    assert shadows(tmp_path)[0]["unanswered"] == 1

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 from callsite.config.schema import Config
-from callsite.core.chat import Reply, Request
+from callsite.core.chat import Reply
 from callsite.core.errors import CallsiteError, suggest
 from callsite.core.score import Scorer
-from callsite.gateway.exchange import Exchange
+from callsite.gateway.exchange import Exchange, Incoming
 from callsite.gateway.traffic.keys import keyed_case, suggest_scorer
 from callsite.providers.pricing import Tariff
 from callsite.scoring.grade import grade
@@ -24,7 +24,7 @@ from callsite.study.keys import digest, model_keys
 
 log = logging.getLogger(__name__)
 
-Call: TypeAlias = Callable[[str, Request], Awaitable[Reply]]
+Call: TypeAlias = Callable[[str, Incoming], Awaitable[Reply]]
 
 _DRAIN_S = 2.0
 
@@ -102,12 +102,12 @@ class Shadows:
 
     async def _compare(self, shadow: Shadow, exchange: Exchange) -> tuple[Result, float | None]:
         request, served = exchange.incoming.request, exchange.reply
-        scorer = shadow.scorer or BUILT_IN[suggest_scorer([served])]
+        scorer = shadow.scorer or BUILT_IN[_scorer_for(served)]
         # In a thread, since a scorer may be the user's code.
         case = await asyncio.to_thread(keyed_case, request, served, scorer)
         if case is None:
             return Result.UNJUDGED, 0.0
-        reply = await self._call(shadow.model.name, request)
+        reply = await self._call(shadow.model.name, exchange.incoming)
         cost = trial_cost(self._tariffs[shadow.site], reply)
         score = await asyncio.to_thread(grade, scorer, case, reply)
         if score is None:
@@ -128,3 +128,8 @@ class Shadows:
         if not self._complained:
             self._complained = True
             log.warning('The shadow model "%s" gave no answer: %s', shadow.model.name, cause)
+
+
+def _scorer_for(served: Reply) -> str:
+    """An empty list is taken for a refusal, so that acting on that call is counted."""
+    return "actions" if served.text.strip() == "[]" else suggest_scorer([served])

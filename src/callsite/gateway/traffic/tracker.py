@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,7 +24,7 @@ _UNREADABLE = "malformed"
 
 
 def open_traffic(folder: Path, config: Config, *, record: bool, call: Call) -> Traffic:
-    """`call` asks a configured model, by name. Shadow mode uses it."""
+    """`call` puts a client's request to a configured model, by name. Shadow mode uses it."""
     return Tracker(folder, config, record=record, call=call)
 
 
@@ -51,6 +52,13 @@ class Tracker:
             return site.label if certain else None
         # The id that it is about to be given, which no route can have yet.
         return matcher.new_id(sketch.instructions) if len(matcher.sites) < MOST_SITES else None
+
+    def tells_apart(self, call: Sketch, others: Sequence[Sketch]) -> bool:
+        match = self._ledger.learner.matcher.match
+        if (site := match(call)[0]) is None:
+            return False
+        labels = (found.label for each in others if (found := match(each)[0]))
+        return next(labels, site.label) != site.label and site.label not in labels
 
     def observe(self, exchange: Exchange) -> None:
         labelled = exchange.site if exchange.found_by != "prompt" else None

@@ -18,6 +18,7 @@ from callsite.gateway.traffic.discovery.pieces import (
     OPENING,
     SOFT,
     USER,
+    is_generic,
     is_instruction,
     weight,
 )
@@ -30,8 +31,7 @@ _MOST_BRANCHES = 12
 _MOST_NAMES = 3
 """So many names in one place may be sites, such as the languages to translate to. More are a slot."""
 _COVER = 0.75
-_GENERIC_SYSTEM_WORDS = 6
-"""As in "You are a helpful assistant", which says nothing of the task."""
+_NEARLY_ALL = 0.9
 _SHORT_SYSTEM_WORDS = 11
 _SENTENCE_WORDS = 10
 _PARAGRAPH_WORDS = 15
@@ -42,7 +42,7 @@ class Sample(NamedTuple):
     calls: int
 
 
-@dataclass
+@dataclass(eq=False)
 class _Bundle:
     """Pieces that always come together, and the calls that have them."""
 
@@ -115,6 +115,12 @@ def _apart(bundles: list[_Bundle]) -> list[_Bundle]:
     return chosen
 
 
+def _mixed(bundles: list[_Bundle]) -> set[_Bundle]:
+    """Those that come in every combination, as retrieved passages do. Two that cross may be chance."""
+    crossing = {each for each in bundles if each.crosses(bundles)}
+    return crossing if len(crossing) >= ENOUGH else set()
+
+
 class _Node:
     """Calls that may yet be one site. Each `by_` method gives its parts, or nothing if it sees no divide."""
 
@@ -140,20 +146,36 @@ class _Node:
         variants = self._variants(self.members)
         if len(variants) < 2:
             return []
+        quoted, leading = self._material()
         if not self._system_core:
             shared = [each for each in self._system if each.has_sentence or each.has(OPENING)]
-            return self._parts(_apart(shared)) or list(variants.values())
+            own = [each for each in shared if each not in quoted]
+            return self._parts(_apart(own) or _apart(shared)) or list(variants.values())
         recurring = [each for each in self._system if each.has_sentence and self._recurs(each)]
-        chosen = _apart(recurring)
-        rest = self._rest(chosen)
+        mixed = _mixed(recurring) if self._is_slot(variants) else set()
+        chosen = _apart([each for each in recurring if each not in mixed and each not in quoted])
         if len(chosen) > _MOST_BRANCHES and self._is_mostly_core(variants):
             return []
-        if not self._covers(chosen) and self._is_slot(self._variants(rest)):
+        if not self._covers(chosen) and (
+            mixed or quoted or self._is_slot(self._variants(self._rest(chosen)))
+        ):
             # Among a slot's values, some come twice by chance.
             least = max(2 * ENOUGH, self._size // 3)
-            big = [each for each in chosen if each.members.bit_count() >= least]
-            return self._parts([each for each in big if not each.crosses(recurring)])
+            big = [
+                each for each in chosen if each.members.bit_count() >= least and not each.crosses(recurring)
+            ]
+            return self._partition([each for each in recurring if each not in leading]) or self._parts(big)
         return self._parts(chosen) or list(variants.values())
+
+    def _material(self) -> tuple[set[_Bundle], set[_Bundle]]:
+        """What changes under a label such as "Context:", and that part of it which has come first there."""
+        paragraphs = {each for sample in self._of(self.members) for each in sample.sketch.material}
+        inside, firsts = set[int]().union(*paragraphs), {each[0] for each in paragraphs}
+        quoted = {each for each in self._system if inside.issuperset(each.pieces)}
+        changing = {each for bundle in quoted for each in bundle.pieces}
+        if sum(not changing.isdisjoint(each) for each in paragraphs) < ENOUGH:
+            return set(), set()
+        return quoted, {each for each in quoted if not firsts.isdisjoint(each.pieces)}
 
     def by_phrases(self) -> list[int]:
         """Headings and items divide sites only when every call has one of a few fixed sets of them."""
@@ -174,11 +196,18 @@ class _Node:
         """A user message is presumed free-form, until the same words have come around different input."""
         around = [each for each in self._user if self._inputs(each) >= ENOUGH]
         if self._user_core.pieces:
-            return self._covering([each for each in around if self._is_task(each, around)])
-        if (system := weight(self._system_core)) <= _SHORT_SYSTEM_WORDS:
+            tasks = [each for each in around if self._is_task(each, around)]
+            if _mixed([each for each in around if each.words >= _PARAGRAPH_WORDS]):
+                return self._partition([each for each in around if each.has_sentence or each in tasks])
+            return self._covering(tasks)
+        if weight(self._system_core) <= _SHORT_SYSTEM_WORDS:
             templates = [each for each in around if self._is_template(each)]
-            if system <= _GENERIC_SYSTEM_WORDS:
-                return self._parts(_apart(templates))
+            passages = _mixed([each for each in templates if not each.has(OPENING)])
+            templates = [each for each in templates if each not in passages]
+            if is_generic(self._system_core):
+                # With no system message, the task may be a last sentence, or be shown by a first example.
+                tasks = [each for each in around if each.has_sentence or not self._stands_alone(each)]
+                return self._partition(tasks) or self._parts(_apart(templates))
             # Users have their set phrases too, so first words alone must account for most calls.
             return self._covering(templates) or self._parts(_apart([*filter(self._announces, templates)]))
         # The system message already says what the call is for, so more is asked of the user's.
@@ -265,6 +294,20 @@ class _Node:
     def _covering(self, bundles: list[_Bundle]) -> list[int]:
         chosen = _apart(bundles)
         return self._parts(chosen) if len(chosen) <= _MOST_BRANCHES and self._covers(chosen) else []
+
+    def _partition(self, bundles: list[_Bundle]) -> list[int]:
+        """Parts by a few bundles, of which nearly every call has just one: tasks, among the data."""
+        large = sorted(bundles, key=lambda bundle: (-bundle.members.bit_count(), -bundle.words))
+        for first in large[:_MOST_BRANCHES]:
+            chosen, taken = [first], first.members
+            for bundle in large:
+                if not bundle.members & taken:
+                    chosen.append(bundle)
+                    taken |= bundle.members
+            few = 2 <= len(chosen) <= min(_MOST_BRANCHES, self._size // ENOUGH)
+            if few and taken.bit_count() >= _NEARLY_ALL * self._size:
+                return self._parts(chosen)
+        return []
 
     def _parts(self, chosen: list[_Bundle]) -> list[int]:
         rest = self._rest(chosen)

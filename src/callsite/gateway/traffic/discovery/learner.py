@@ -115,9 +115,14 @@ class Learner:
     def _name(
         self, groups: list[tuple[list[int], Template]], claims: Counter[tuple[str, int]]
     ) -> dict[int, str]:
-        ids = {number: FREE_FORM for number, (_, template) in enumerate(groups) if not template.constant}
+        sites = self.matcher.sites.values()
+        kept = {site.template.constant: site.id for site in sites if site.name and _is_open(site)}
+        kept[frozenset()] = FREE_FORM
+        ids = {
+            n: kept[template.constant] for n, (_, template) in enumerate(groups) if template.constant in kept
+        }
         for (site, number), _ in claims.most_common():
-            if number not in ids and site != FREE_FORM and site not in ids.values():
+            if number not in ids and site not in kept.values() and site not in ids.values():
                 ids[number] = site
         for number, (_, template) in enumerate(groups):
             if number not in ids:
@@ -126,8 +131,8 @@ class Learner:
 
 
 def _is_open(site: Found) -> bool:
-    """Free-form calls are studied even under a name, since any new template first shows up among them."""
-    return site.name is None or site.id == FREE_FORM
+    """Whether its calls are still studied."""
+    return site.name is None or site.template.is_generic
 
 
 def _stand_ins(site: Found) -> Iterator[Sketch]:

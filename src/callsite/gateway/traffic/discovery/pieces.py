@@ -6,7 +6,7 @@ saved, and reasoned about, with none of its text.
 
 import re
 import tomllib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from hashlib import blake2b
 from pathlib import Path
@@ -35,22 +35,23 @@ _SENTENCE = 200
 _FLAG_BITS = 6
 _MOST_WORDS = 127
 _PHRASE_WORDS = 6
+_GENERIC_WORDS = 7
 _KEY_WORDS = 3
 _VALUE_WORDS = 2
 
-_WORDS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
-CALENDAR = frozenset(_WORDS["calendar"].split())
-_VOLATILE = CALENDAR.union(_WORDS["states"].split())
-_INSTRUCTIONS = frozenset(_WORDS["instructions"].split())
+WORDS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
+CALENDAR = frozenset(WORDS["calendar"].split())
+_VOLATILE = CALENDAR.union(WORDS["states"].split())
+_INSTRUCTIONS = frozenset(WORDS["instructions"].split())
 
 ZONE = re.compile(r"(:\d\d(?: ?[AP]M)?) \(?[A-Z]{2,4}[TCK]\b")
 """A time zone's abbreviation, after the minutes."""
 
 _NAME = re.compile(
-    rf"\b({'|'.join(_WORDS['before_names'].split())})((?: [A-ZÀ-Þ][a-zß-ÿ][\w'-]*(?: (?:de|van|von)(?= ))?)+)"
+    rf"\b({'|'.join(WORDS['before_names'].split())})((?: [A-ZÀ-Þ][a-zß-ÿ][\w'-]*(?: (?:de|van|von)(?= ))?)+)"
 )
 _ELEMENT = re.compile(r"<(\w+)(?: [^<>]*)?>([^<>]*)</\1>")
-_TASK_FIELD = re.compile(rf'"({"|".join(sorted(_INSTRUCTIONS))})": ?"([^"]{{1,1000}})"', re.IGNORECASE)
+_TASK_FIELD = re.compile(rf'"({"|".join(WORDS["task_fields"].split())})": ?"([^"]{{1,1000}})"', re.IGNORECASE)
 # An entry such as "door-watcher - Tells when it opens" or "wake_time: seven" needs no bullet.
 _BULLET = re.compile(r"(?:[-*+•]|\d+[.)]|\[\d+\])\s+|(?=[\w.-]+ [-\u2013\u2014] |[a-z\d]+[_-][\w-]+: )")
 _NO_ITEMS = re.compile(r"\((?:no|none|nothing|empty)\b[^)]*\)$", re.IGNORECASE)
@@ -71,6 +72,9 @@ def piece(text: str, words: int, flags: int) -> int:
     return (hashed << 7 | min(words, _MOST_WORDS)) << _FLAG_BITS | flags
 
 
+_GENERIC = frozenset(piece(text, len(text.split()), SOFT | OPENING) for text in WORDS["generic"])
+
+
 def weight(pieces: Iterable[int]) -> int:
     """How many words the pieces stand for."""
     sentences = opening = 0
@@ -86,6 +90,12 @@ def weight(pieces: Iterable[int]) -> int:
 def is_instruction(each: int) -> bool:
     """Whether it is a sentence of the system message: presumed constant until calls show otherwise."""
     return not each & (USER | SOFT)
+
+
+def is_generic(pieces: Collection[int]) -> bool:
+    """Whether they say nothing of the task: there are none, or just "You are a helpful assistant"."""
+    wordless = weight(pieces) <= _GENERIC_WORDS and not any(each & USER for each in pieces)
+    return not pieces or (wordless and not _GENERIC.isdisjoint(pieces))
 
 
 def stable_words(text: str) -> list[str]:

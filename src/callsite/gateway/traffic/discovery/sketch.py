@@ -25,13 +25,16 @@ from callsite.gateway.traffic.discovery.pieces import (
     sentences,
     stable_words,
 )
+from callsite.gateway.traffic.discovery.sections import data_at, is_label, leads_rules, read_data, read_rules
 
 _OPENING_WORDS = {0: 4, USER: 8}
 _BLOCK = 2000
+_MOST_SECTIONS = 8
 _KEY = 48
 _MOST_CACHED = 2_000_000
 _MOST_SYSTEM_PIECES = 50_000
 _TIME = re.compile(r":\d\d")
+_TAG = re.compile(r"<\w+>")
 
 
 class Sketch(NamedTuple):
@@ -44,6 +47,8 @@ class Sketch(NamedTuple):
     """A hash of the user's text as it stands. It is never saved."""
     turns: int
     """How many user messages there are."""
+    material: tuple[tuple[int, ...], ...] = ()
+    """The pieces of each paragraph that follows a label such as "Context:"."""
 
 
 def system_text(messages: Sequence[Message]) -> str:
@@ -61,7 +66,7 @@ class Sketcher:
     def __init__(self) -> None:
         self._blocks: dict[tuple[int, str], tuple[str, list[int]]] = {}
         self._cached = 0
-        self._systems: dict[tuple[int, ...], tuple[frozenset[int], frozenset[int]]] = {}
+        self._systems: dict[tuple[int, ...], Sketch] = {}
         self._system_pieces = 0
 
     def of(self, incoming: Incoming) -> Sketch | None:
@@ -76,20 +81,21 @@ class Sketcher:
         return sketch
 
     def sketch(self, request: Request) -> Sketch:
-        system, instructions = self._read_system(request)
+        framed = self._read_system(request)
         contents = user_texts(request.messages)
         # A template stands in the first message or the last. Those between are history.
         texts = [content_text(content) for content in contents[:1] + contents[1:][-1:]]
         found: list[int] = []
         for text in texts:
-            found += self._read(text, USER)
+            found += self._read(text, USER, [])
             found += _opening(text[:300], USER)
         said = hash(tuple((len(text), text[:500], text[-500:]) for text in texts))
-        return Sketch(system, tuple(found), instructions, said, len(contents))
+        return Sketch(framed.system, tuple(found), framed.instructions, said, len(contents), framed.material)
 
-    def _read_system(self, request: Request) -> tuple[frozenset[int], frozenset[int]]:
-        text = system_text(request.messages)
-        found = self._read(text, 0)
+    def _read_system(self, request: Request) -> Sketch:
+        """The sketch of the request without its user messages."""
+        text, data = system_text(request.messages), list[int]()
+        found = self._read(text, 0, data)
         if not any(map(is_instruction, found)) and text.strip():
             # With no whole sentence, what little there is must tell sites apart.
             phrases = [each & ~SOFT for each in found if not each & (ITEM | NAME)]
@@ -100,18 +106,21 @@ class Sketcher:
         if (known := self._systems.get(key := tuple(found))) is None:
             if self._system_pieces > _MOST_SYSTEM_PIECES:
                 self._systems, self._system_pieces = {}, 0
-            known = self._systems[key] = frozenset(found), frozenset(filter(is_instruction, found))
+            material = tuple(filter(None, (tuple(read_data(text, at)) for at in data[:_MOST_SECTIONS])))
+            instructions = frozenset(filter(is_instruction, found))
+            known = self._systems[key] = Sketch(frozenset(found), (), instructions, 0, 0, material)
             self._system_pieces += len(found) + 1
         return known
 
-    def _read(self, text: str, role: int) -> list[int]:
-        found = self._read_blocks(text, role)
+    def _read(self, text: str, role: int, data: list[int]) -> list[int]:
+        """`data` is given each place where a label says that data begins."""
+        found = self._read_blocks(text, role, data)
         most = MOST_PIECES[role]
         if len(found) >= most and (start := text.find("\n", -TAIL)) >= 0:
             found[most:] = (each for line in text[start:].split("\n") for each in read_line(line, role))
         return found + read_json_task(text, role)
 
-    def _read_blocks(self, text: str, role: int) -> list[int]:
+    def _read_blocks(self, text: str, role: int, data: list[int]) -> list[int]:
         """Line by line, but for runs of lines that an earlier prompt had too."""
         found: list[int] = []
         at = fresh_at = fresh_from = 0
@@ -126,10 +135,16 @@ class Sketcher:
                 continue
             end = text.find("\n", at) + 1
             line = text[at : end or None]
-            # A run that held the clock would never come again.
-            if passing := not end or _TIME.search(line):
+            labels = not role and is_label(line)
+            if data_start := labels and data_at(text, at):
+                data.append(data_start)
+            rules = labels and end and leads_rules(line)
+            # A run that held the clock would never come again, and a label is read with what follows it.
+            if passing := not end or data_start or rules or _TIME.search(line):
                 self._remember(role, text[fresh_at:at], found[fresh_from:])
             found += read_line(line, role)
+            if rules:
+                found += read_rules(text, end)
             if not end:
                 return found
             at = end
@@ -159,6 +174,7 @@ def _opening(text: str, role: int) -> Sequence[int]:
     first, end = parts[0]
     words, most = stable_words(first), _OPENING_WORDS[role]
     leads = end == ":" or (len(parts) == 1 and len(words) >= 3 and bool(quote or rest.strip()))
+    leads = leads or (role == USER and bool(_TAG.fullmatch(line)))
     flags = role | SOFT | OPENING | (LEAD if leads and len(words) <= most else 0)
     return [piece(" ".join(words[:most]), len(words[:most]), flags)] if words else []
 

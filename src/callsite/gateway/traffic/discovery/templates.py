@@ -6,7 +6,15 @@ from functools import cached_property
 from hashlib import blake2b
 from typing import TypeAlias
 
-from callsite.gateway.traffic.discovery.pieces import ITEM, USER, is_instruction, weight
+from callsite.gateway.traffic.discovery.pieces import (
+    ITEM,
+    LEAD,
+    OPENING,
+    USER,
+    is_generic,
+    is_instruction,
+    weight,
+)
 from callsite.gateway.traffic.discovery.sketch import Sketch
 
 FREE_FORM = "free-form"
@@ -54,6 +62,11 @@ class Template:
     def _instructions(self) -> int:
         return sum(map(is_instruction, self.constant))
 
+    @cached_property
+    def is_generic(self) -> bool:
+        """It says nothing of the task, so any template in a user message first shows up among its calls."""
+        return is_generic(self.constant)
+
     def fit_of_system(self, sketch: Sketch) -> _Fit:
         alike = self.has_slot or len(sketch.instructions) == self._instructions
         return self._system.fit(sketch.system) if alike else 0
@@ -85,13 +98,13 @@ class Matcher:
         """The closest site whose template fits, and whether no other has as good a claim."""
         fitting = [site for site, fit in self._candidates(sketch) if fit & site.template.fit_of_user(sketch)]
         if len(fitting) < 2:
-            return (fitting[0], True) if fitting else (None, False)
+            return (fitting[0], not _may_be_new(fitting[0], sketch)) if fitting else (None, False)
         pieces = sketch.system.union(sketch.user)
         shared = {site.id: site.template.constant & pieces for site in fitting}
         closest = [site for site in fitting if not any(shared[site.id] < other for other in shared.values())]
         closest = [site for site in closest if site.name] or closest
         best = max(closest, key=lambda site: (weight(shared[site.id]), site.template.evidence))
-        return best, all(site.label == best.label for site in closest)
+        return best, all(site.label == best.label for site in closest) and not _may_be_new(best, sketch)
 
     def _candidates(self, sketch: Sketch) -> list[tuple[Found, _Fit]]:
         if (found := self._by_system.get(sketch.system)) is None:
@@ -109,3 +122,9 @@ class Matcher:
         while (made := f"site-{digest.hexdigest()}") in self.sites or made in taken:
             digest.update(b"+")
         return made
+
+
+def _may_be_new(site: Found, sketch: Sketch) -> bool:
+    """A call such as "Summarise: …" must not take the route of a chat that shares its generic prompt."""
+    leads = LEAD | OPENING
+    return bool(site.name) and site.template.is_generic and any(each & leads == leads for each in sketch.user)
