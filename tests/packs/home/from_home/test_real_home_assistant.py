@@ -7,6 +7,8 @@ from callsite.cases.reader import read_cases
 from callsite.packs.home import Home
 from callsite.packs.home.services import RARE_FIELDS, SERVICES
 from tests.servers.home_assistant import home_assistant
+from tests.support.manual import example, shell
+from tests.support.mock import chat
 from tests.support.projects import callsite
 
 pytestmark = pytest.mark.real
@@ -50,6 +52,22 @@ def test_the_demo_becomes_a_project_and_is_left_as_it_was(tmp_path, server):
     for private in (server.token, server.url, "person.", "device_tracker", "access_token", "latitude"):
         assert private not in written
     assert "600 calls" in callsite(tmp_path, "run", "--dry-run").stdout
+
+
+def test_the_manuals_commands_run_the_cases(tmp_path, server, serve):
+    models = serve(lambda call: chat("[]"))
+    (tmp_path / "edit.py").write_text(
+        "import pathlib, re\n"
+        "path = pathlib.Path('callsite.toml')\n"
+        f"""mine = 'model = "openai:m"\\nbase_url = "{models.url}"'\n"""
+        """path.write_text(re.sub('model = "embedded.*', mine, path.read_text()))"""
+    )
+    swapped = {
+        "...": server.token,
+        "http://homeassistant.local:8123": f"{server.url} --max-cases 4\npython edit.py",
+    }
+    shell(tmp_path, example("your-home.md", "cases from-home", swapped))
+    assert {case.text for case in read_cases(tmp_path / "cases/my-home.jsonl")} == set(models.prompts)
 
 
 def test_areas_and_aliases_come_from_the_registries(tmp_path, server):

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -25,6 +26,7 @@ from tests.servers.common import free_port
 from tests.servers.home_assistant import home_assistant
 from tests.servers.mosquitto import mosquitto
 from tests.servers.wactorz import wactorz
+from tests.support.manual import example, shell
 from tests.support.mock import chat
 from tests.support.projects import callsite, finish, start, wait_until
 
@@ -108,6 +110,18 @@ def test_a_real_home_is_asked_about_fenced_and_put_back_even_after_a_crash(tmp_p
     assert "lock.kitchen_door was about to be changed" in small.note
 
 
+def test_the_manuals_command_tries_the_plan(tmp_path, serve, home):
+    def answer(asked):
+        return chat("ACTUATE" if asked.body["max_tokens"] == 10 else json.dumps([call("turn_on", BED)]))
+
+    write_config(tmp_path, serve(answer))
+    (tmp_path / "routes.toml").write_text('default = "small"')
+    (tmp_path / "my-scenarios.yaml").write_text(json.dumps([BED_ON]))
+    addresses = {"...": home.token, "http://homeassistant.local:8123": home.url, "plan": "plan <<< yes"}
+    shell(tmp_path, example("live.md", "-r plan", addresses))
+    assert [(trial.config, trial.automatic.passed) for trial in read_live(tmp_path)] == [("plan", True)]
+
+
 def test_wactorz_is_driven_under_two_routings(tmp_path, serve, home):
     """The small model invents a light, works a wrong one, and plans nothing."""
 
@@ -117,6 +131,10 @@ def test_wactorz_is_driven_under_two_routings(tmp_path, serve, home):
             invented = json.loads(asked.prompt)["user_request"].split()[3] == "bed"
             wrong = call("turn_on", "light.bedroom") if invented else call("turn_off", KITCHEN)
             return chat(json.dumps([wrong]))
+        if asked.model == "big" and site == "planner":
+            only = {"detection_filter": {"entity_id": BED}, "actions": [call("turn_on", FAN)]}
+            spawn = {"type": "ha_actuator", "mqtt_topics": ["homeassistant/state_changes/#"], **only}
+            return chat(json.dumps([{"name": "fan-rule", "description": "Runs it.", "spawn_config": spawn}]))
         return scripted.answer(asked)
 
     write_config(tmp_path, serve(answer))
@@ -143,11 +161,13 @@ def test_wactorz_is_driven_under_two_routings(tmp_path, serve, home):
             LLM_OVERRIDES=overrides,
         ) as agent,
     ):
-        flags = ["--endpoint", agent.url, "--reset", "wactorz", "--port", port, "--home", home.url, "--yes"]
-        routings = ["-r", "all-hosted", "-r", "all-local"]
-        done = finish(
-            start(tmp_path, "live", "run", "scenarios.jsonl", *flags, *routings, HA_TOKEN=home.token), 400
-        )
+        addresses = {
+            "my-scenarios.yaml": f"scenarios.jsonl --yes --port {port}",
+            "http://homeassistant.local:8123": home.url,
+            "http://127.0.0.1:8000": agent.url,
+        }
+        command = shlex.split(example("live.md", "--reset wactorz", addresses).replace("\\\n", ""))
+        done = finish(start(tmp_path, *command[1:], HA_TOKEN=home.token), 400)
         print(done.stderr, done.stdout)
         assert "No pipeline rules" in agent.chat("/rules")
     assert (done.returncode, states(home)) == (0, before)
