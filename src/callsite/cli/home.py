@@ -123,6 +123,6 @@ def chat(
 
             await converse(own)
             if assistant.agents.count:
-                warn('Agents are paused until the next "callsite home chat" or "callsite home serve".')
+                warn('Agents and delayed commands do not run until the next "callsite home chat" or "serve".')
 
     asyncio.run(run())

@@ -257,3 +257,17 @@ async def test_a_blind_that_is_still_moving_is_not_done(script, say, hub):
     hub.call = slow
     script.command("blinds", call("toggle", "cover.living_room_blinds"))
     assert await say("toggle the blinds") == "Living Room Blinds is opening, and has not finished yet."
+
+
+async def test_what_may_have_been_switched_on_for_a_while_is_switched_off_again(script, say, hub):
+    async def lost(_):
+        raise UnreachableError("it broke.")
+
+    hub.call = lost
+    script.command("sprinkler", call("turn_on", "switch.sprinkler"))
+    assert "I will turn off Sprinkler in 1 hour" in await say("run the sprinkler for an hour")
+
+
+async def test_a_models_promise_of_a_reminder_is_not_repeated(script, say):
+    script.on("", intent="OTHER", big="Sure, I'll remind you in five minutes!")
+    assert "nothing was changed" in await say("remind me in 5 minutes to stir")

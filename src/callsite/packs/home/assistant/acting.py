@@ -95,7 +95,7 @@ async def _one(hub: Hub, action: Json, confirmed: Sequence[Json]) -> Result:
         await hub.call(call)
     except UnreachableError as error:
         return Result(
-            entity_id, "failed", sentence(f"I tried to {asked}, and cannot tell whether it happened. {error}")
+            entity_id, "unseen", sentence(f"I tried to {asked}, and cannot tell whether it happened. {error}")
         )
     except HubError as error:
         return Result(entity_id, "failed", sentence(f"I could not {asked}. {error}"))

@@ -11,7 +11,8 @@ from callsite.packs.home.hass.hub import Hub
 NOT_UNDERSTOOD = 'I did not understand that, so nothing was changed. Say "help" to see what I can do.'
 _DID = (
     r"(?:turn|switch|set|dimm?|open|clos|lock|unlock|arm|disarm|start|stopp?|paus|creat|delet|remov|schedul|"
-    r"activat|adjust|chang|add|enabl|disabl|restart|updat)(?:e|ed|ing)?"
+    r"activat|adjust|chang|add|enabl|disabl|restart|updat|remind|notif(?:y|i)|alert|let you know|"
+    r"monitor|play|mut|lower|rais|increas|decreas|shut|put|cancell?)(?:e|ed|ing)?"
 )
 _CLAIM = re.compile(
     rf"\bdone\b|\ball set\b|\b(?:I|we)(?:'ve|'ll|'m| have| will| am)?(?: now| just| already)? {_DID}\b|"
