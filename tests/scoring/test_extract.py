@@ -126,3 +126,8 @@ def test_code_split_over_blocks_is_joined():
 def test_a_fence_inside_a_string_is_code(wrapping):
     code = 'def f():\n    return """\n    ```\n    x\n    ```\n    """'
     assert extract_code(wrapping.format(code)) == code
+
+
+def test_a_fence_inside_a_string_of_the_code_closes_nothing():
+    code = 'def prompt():\n    return """Answer like this:\n```json\n{}\n```\n"""'
+    assert extract_code(f"Here it is:\n```python\n{code}\n```\nDone.") == code

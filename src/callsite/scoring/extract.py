@@ -13,6 +13,7 @@ from typing import Any
 from callsite.core.nesting import MAX_DEPTH, too_deep
 
 _FENCE_MARK = re.compile(r"^[ \t]*```+[\w+-]*|```[ \t\r]*$", re.MULTILINE)
+_OUTERMOST = re.compile(r"```[^\n]*\n(.*)\n[ \t]*```", re.DOTALL)
 _FENCE_LINE = re.compile(r"(?P<indent>[ \t]*)(?P<mark>```+|~~~+)[ \t]*(?P<language>[\w+-]*)")
 _DEFINITION = re.compile(r"^(async def|def|class) \w", re.MULTILINE)
 _PYTHON = frozenset({"", "py", "python", "python3"})
@@ -85,6 +86,9 @@ def extract_code(text: str) -> str:
     lead, blocks = _split(text)
     if _DEFINITION.search(lead) and _parses(lead):
         return lead  # The first fence closes code that no fence opened.
+    # A prompt inside the code may hold a fence of its own, which closes nothing.
+    if (outermost := _OUTERMOST.search(text)) and len(blocks) > 1 and _parses(whole := _tidy(outermost[1])):
+        return whole
     code = [block for language, block in blocks if language in _PYTHON and block]
     if not code:
         return next((block for _, block in blocks if block), lead)

@@ -27,6 +27,7 @@ SOLUTIONS = {
     for file in Path(__file__).with_name("solutions").glob("*.yaml")
     for case_id, solution in yaml.load(file.read_text(encoding="utf-8"), LOADER).items()
 }
+NEAR_MISSES = yaml.load(Path(__file__).with_name("near_misses.yaml").read_text(encoding="utf-8"), LOADER)
 IDLE = "async def setup(agent):\n    await agent.log('started')"
 DO_NOTHING = {"codegen": IDLE, "planner": json.dumps(named({"type": "dynamic", "code": IDLE}))}
 SHAPES = "subscribe publish task state window oneshot cleanup contract blocking llm schema poll"
@@ -55,6 +56,14 @@ def test_right_answers_pass_and_idle_or_mutated_ones_fail(name, case):
         verdict = score(wrong)
         assert (verdict.passed, verdict.parts["behaviour"]) == (False, 0)
         assert verdict.reason.startswith(("expected", "at ", "on ")), "it must fail by what it does"
+
+
+@needs_sandbox
+@pytest.mark.parametrize("given", NEAR_MISSES, ids=lambda given: given["case"])
+def test_a_near_miss_is_told_from_a_right_answer(given):
+    site = SITES[given["case"].partition("-")[0]]
+    [case] = [case for case in site.cases if case.id == given["case"]]
+    assert site.scorer.grade(Answer(as_text(given["answer"])), case).passed is given["right"]
 
 
 @pytest.mark.parametrize("name", SITES)

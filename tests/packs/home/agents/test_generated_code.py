@@ -176,3 +176,54 @@ def test_given_code_offers_its_functions_but_not_its_imports():
     code = "async def handle_task(agent, payload): return {}"
     assert score_code(code.format("area(2)"), {"task": 1, "reply": 13}, scenario=given).passed
     assert "NameError" in score_code(code.format("math.e"), {"task": 1, "reply": 13}, scenario=given).reason
+
+
+@needs_sandbox
+def test_loops_that_sleep_take_turns_in_order_and_can_be_cancelled():
+    code = """
+        import asyncio
+        async def setup(agent):
+            seen = []
+            async def loop(name, seconds):
+                try:
+                    while True:
+                        seen.append(await asyncio.sleep(seconds, name))
+                except asyncio.CancelledError as error:
+                    seen.append(str(error))
+            tasks = [asyncio.create_task(loop(*each)) for each in (("a", 2), ("b", 3.1))]
+            asyncio.get_running_loop().call_later(5, seen.append, "timer")
+            try:
+                await asyncio.wait_for(asyncio.sleep(100), 7)
+            except TimeoutError:
+                tasks[1].cancel("b ended")
+            await asyncio.sleep(2)
+            await agent.publish("order", {"seen": seen})
+    """
+    seen = ["a", "b", "a", "timer", "a", "b", "b ended", "a"]
+    assert score_code(code, {"at": 9, "publish": {"order": {"seen": seen}}, "within": 0.1}).reason == ""
+
+
+@needs_sandbox
+def test_a_message_that_nobody_heard_does_not_reach_a_later_subscriber():
+    code = """
+        import asyncio
+        async def setup(agent):
+            await agent.publish("early", {})
+            await asyncio.sleep(5)
+            await agent.publish("late", {"got": await agent.mqtt_get("early", 5)})
+    """
+    steps = {"at": 0, "publish": {"early": {}}}, {"at": 10, "publish": {"late": {"got": None}}}
+    assert score_code(code, *steps).reason == ""
+
+
+@needs_sandbox
+def test_arguments_go_by_the_names_that_the_prompts_give():
+    code = """
+        async def setup(agent):
+            agent.persist(key="k", json_value=1)
+            await agent.log(text="one")
+            await agent.alert(text="two")
+            await agent.alert(message="three")
+    """
+    steps = {"at": 0, "persist": {"k": 1}, "log": "one", "alert": "two"}, {"at": 0, "alert": "three"}
+    assert score_code(code, *steps).reason == ""

@@ -30,13 +30,25 @@ def guest_program() -> Program:
 
 
 def guest_settings(
-    *, epoch: float | None = None, given: str = "", unwatched: Sequence[str] = (), fresh_windows: bool = False
+    *,
+    epoch: float | None = None,
+    given: str = "",
+    unwatched: Sequence[str] = (),
+    heard: Sequence[str] = (),
+    fresh_windows: bool = False,
 ) -> Json:
     """The child's first message. With an `epoch`, its clock is virtual and starts there.
 
     It then saves time on the `unwatched` kinds: it drops each "log", and sends only the latest "persist".
+    Nor does its clock stop for a message that no code subscribes to, and no topic filter in `heard` matches.
     """
-    return {"epoch": epoch, "given": given, "unwatched": unwatched, "fresh_windows": fresh_windows}
+    return {
+        "epoch": epoch,
+        "given": given,
+        "unwatched": unwatched,
+        "heard": heard,
+        "fresh_windows": fresh_windows,
+    }
 
 
 def has_code(plan: Plan) -> bool:

@@ -15,7 +15,7 @@ from typing import Any
 from callsite.core.chat import Json
 from callsite.packs.home.agents.bus import LocalBus, topic_matches
 from callsite.packs.home.agents.devices import SimulatedDevices, effect
-from callsite.packs.home.agents.plan import Dynamic, Plan
+from callsite.packs.home.agents.plan import Actuator, Dynamic, Plan
 from callsite.packs.home.agents.runtime import Runtime, guest_program, guest_settings, has_code
 from callsite.packs.home.agents.scenario import Scenario, Step
 from callsite.packs.home.agents.world import Cancel, Report, World
@@ -92,10 +92,14 @@ def simulate(plan: Plan, scenario: Scenario, *, confined: bool = True, fresh_win
             limits = _limits(plan, scenario)
             child = stack.enter_context(Child(guest_program(), limits, confined=confined, timezone="UTC0"))
             unwatched = sorted({"log", "persist"} - {each.kind for each in scenario.expectations})
-            epoch = scenario.start.timestamp()
+            heard = [topic for spec in plan if isinstance(spec, Actuator) for topic in spec.mqtt_topics]
             child.send(
                 guest_settings(
-                    epoch=epoch, given=scenario.given, unwatched=unwatched, fresh_windows=fresh_windows
+                    epoch=scenario.start.timestamp(),
+                    given=scenario.given,
+                    unwatched=unwatched,
+                    heard=heard,
+                    fresh_windows=fresh_windows,
                 )
             )
         return _Simulation(plan, scenario, child).run()
@@ -183,6 +187,7 @@ class _Simulation:
 
     def _move_to(self, moment: Any, latest: float) -> None:
         if isinstance(moment, int | float) and moment > self._clock.elapsed:
+            self._clock.run_due()  # What was published earlier must not reach a later subscriber.
             self._clock.elapsed = min(moment, latest)
 
     def _play(self, at: float, step: Step) -> None:

@@ -28,6 +28,11 @@ def as_json(value: Any) -> str:
     return json.dumps(value, allow_nan=False)
 
 
+def _given(one: Any, other: Any) -> Any:
+    """An argument that goes by two names."""
+    return other if one is None else one
+
+
 def _topic(topic: Any) -> str:
     if not isinstance(topic, str) or not topic:
         raise TypeError(f"a topic is a non-empty string, not {topic!r}")
@@ -92,11 +97,12 @@ class Agent:
         except TimeoutError:
             return None
 
-    async def log(self, message: Any, level: str = "info") -> None:
-        self.__host.tell("log", text=str(message), level=str(level))
+    # The prompts call the argument `text`, and Wactorz's own API `message`.
+    async def log(self, text: Any = None, level: str = "info", *, message: Any = None) -> None:
+        self.__host.tell("log", text=str(_given(text, message)), level=str(level))
 
-    async def alert(self, message: Any, severity: str = "warning") -> None:
-        self.__host.tell("alert", text=str(message), level=str(severity))
+    async def alert(self, text: Any = None, severity: str = "warning", *, message: Any = None) -> None:
+        self.__host.tell("alert", text=str(_given(text, message)), level=str(severity))
 
     def subscribe(self, topic: str, callback: Callable[[Any], Any]) -> None:
         if not callable(callback):
@@ -124,8 +130,8 @@ class Agent:
             self.__host.tell("subscribe", id=number, topic=topic)
         self.__receivers[topic].append(receiver)
 
-    def persist(self, key: str, value: Any) -> None:
-        text = as_json(value)
+    def persist(self, key: str, value: Any = None, *, json_value: Any = None) -> None:
+        text = as_json(_given(value, json_value))
         if self.__host.stored.get(str(key)) != text:
             self.__host.stored[str(key)] = text
             self.__host.tell("persist", key=str(key), value=json.loads(text))

@@ -22,7 +22,7 @@ STALL_SECONDS = 2
 _TICKS = 4
 _BATCH, _FLOOD = 500, 10_000
 # Nothing comes back for these, so virtual time need not stop for them.
-_CAN_WAIT = frozenset({"log", "persist", "forget"})
+_CAN_WAIT = frozenset({"log", "alert", "persist", "forget"})
 _FORBIDDEN = {
     **dict.fromkeys(
         ("socket.__new__", "socket.connect", "socket.getaddrinfo", "socket.gethostbyname"), "use the network"
@@ -133,6 +133,8 @@ class VirtualGuest(Guest):
         self._unsaved: dict[tuple[str, str], dict[str, Any]] = {}
         self._stalled_at, self._stalled_ticks = -1.0, 0
         self._turns = 0
+        self._heard = set(map(_first_level, self._settings["heard"]))
+        """A message whose first level is not among these reaches nobody, so nothing can come of it."""
         random.seed(0)
         signal.signal(signal.SIGPROF, self._tick)
         signal.setitimer(signal.ITIMER_PROF, STALL_SECONDS / _TICKS, STALL_SECONDS / _TICKS)
@@ -148,7 +150,12 @@ class VirtualGuest(Guest):
             self._give_up(message)
         if len(self._outbox) > _FLOOD:
             self._give_up({"op": "crash", "text": f"sent over {_FLOOD:,} messages without a pause"})
-        if message["op"] not in _CAN_WAIT or len(self._outbox) >= _BATCH:
+        if message["op"] == "subscribe":
+            self._heard.add(_first_level(message["topic"]))
+        unheard = message["op"] == "publish" and self._heard.isdisjoint(
+            ("#", "+", _first_level(message["topic"]))
+        )
+        if not (unheard or message["op"] in _CAN_WAIT) or len(self._outbox) >= _BATCH:
             self._scheduler.horizon = self._scheduler.now
 
     def _sync(self) -> None:
@@ -174,6 +181,10 @@ class VirtualGuest(Guest):
     def _give_up(self, crash: dict[str, Any]) -> NoReturn:
         self._write({"now": self._scheduler.now, "messages": [{**crash, "at": self._scheduler.now}]})
         os._exit(0)
+
+
+def _first_level(topic: str) -> str:
+    return topic.partition("/")[0]
 
 
 def _is_offered(name: str, value: Any) -> bool:

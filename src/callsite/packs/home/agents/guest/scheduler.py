@@ -6,13 +6,18 @@ same result, and a blocking call holds up exactly what it would hold up in real 
 
 import _thread
 import asyncio
+import heapq
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from contextvars import Context
 from dataclasses import dataclass, field
 from typing import Any
 
 # Real timers fire a little late, and code such as `if now - last > 30` counts on that.
 LATENESS = 1e-5
+# A monotonic clock is far from zero on a real machine, and code that starts with `last = 0` counts on that.
+UPTIME = 1_000_000.0
 
 
 @dataclass(eq=False)
@@ -32,7 +37,10 @@ class Scheduler:
 
     def wait(self, ready: Callable[[], bool], seconds: float | None) -> bool:
         """Blocks this thread until `ready()` or for so long, and returns `ready()`."""
-        me = self.enrol(ready, math.inf if seconds is None else self.now + seconds + LATENESS)
+        return self.wait_until(ready, math.inf if seconds is None else self.now + seconds + LATENESS)
+
+    def wait_until(self, ready: Callable[[], bool], deadline: float) -> bool:
+        me = self.enrol(ready, deadline)
         self.pass_turn()
         me.gate.acquire()
         return ready()
@@ -63,9 +71,8 @@ class Scheduler:
             if soonest > self.horizon:
                 self._sync()
 
-    def skip(self, seconds: float) -> bool:
+    def skip_to(self, then: float) -> bool:
         """Moves time on at once, if no other thread and no message could come between."""
-        then = self.now + seconds + LATENESS
         if then > self.horizon:
             return False
         for waiter in self._waiters:
@@ -75,28 +82,86 @@ class Scheduler:
         return True
 
 
+class Nap:
+    """What a task awaits in `asyncio.sleep`. It has as much of a future as a task uses, at a fraction of
+    the cost of a future and a timer."""
+
+    __slots__ = ("_asyncio_future_blocking", "_cancelled", "_loop", "context", "wake")
+
+    def __init__(self, loop: "VirtualLoop") -> None:
+        self._loop, self._asyncio_future_blocking = loop, True
+        self._cancelled: asyncio.CancelledError | None = None
+        self.wake: Callable[[Nap], object] | None = None
+        """None once it has ended."""
+
+    def __await__(self) -> Generator["Nap", None, None]:
+        yield self
+
+    def get_loop(self) -> "VirtualLoop":
+        return self._loop
+
+    def add_done_callback(self, wake: Callable[["Nap"], object], *, context: Context) -> None:
+        self.wake, self.context = wake, context
+
+    def cancel(self, msg: Any = None) -> bool:
+        wake, self.wake = self.wake, None
+        if wake is not None:
+            self._cancelled = asyncio.CancelledError(*([] if msg is None else [msg]))
+            self._loop.call_soon(wake, self, context=self.context)
+        return wake is not None
+
+    def result(self) -> None:
+        if self._cancelled:
+            raise self._cancelled
+
+
 class VirtualLoop(asyncio.BaseEventLoop):
     """An event loop with no I/O, which waits on the scheduler in place of a selector."""
 
     _ready: Any
     _scheduled: Any
+    _stopping: bool
 
     def __init__(self, scheduler: Scheduler) -> None:
         super().__init__()
         self._scheduler = scheduler
         self._selector = self
+        self._naps: list[tuple[float, int, Nap]] = []
+        self._numbers = itertools.count()
+
+    def nap(self, seconds: float) -> Nap | None:
+        """None when time could move on at once, since nothing could have come between."""
+        then = self._scheduler.now + seconds + LATENESS
+        naps = self._naps
+        if (not naps or naps[0][0] > then) and self._skip_to(then):
+            return None
+        heapq.heappush(naps, (then, next(self._numbers), nap := Nap(self)))
+        return nap
 
     def select(self, timeout: float | None) -> None:
+        scheduler, naps = self._scheduler, self._naps
         if timeout == 0:
-            self._scheduler.let_others_run()
-        elif timeout is None or not self._scheduler.skip(timeout):
-            self._scheduler.wait(lambda: bool(self._ready), timeout)
+            scheduler.let_others_run()
+        else:
+            timer = math.inf if timeout is None else scheduler.now + timeout + LATENESS
+            while naps and naps[0][2].wake is None:
+                heapq.heappop(naps)
+            then = min(timer, naps[0][0]) if naps else timer
+            if then > scheduler.now and not scheduler.skip_to(then):
+                scheduler.wait_until(lambda: bool(self._ready), then)
+        # Tasks that only take turns to sleep are woken from here, with no turn of the loop.
+        while naps and (naps[0][0] <= scheduler.now or self._skip_to(naps[0][0])):
+            nap = heapq.heappop(naps)[2]
+            wake, nap.wake = nap.wake, None
+            if wake is not None:
+                nap.context.run(wake, nap)
+            if self._ready or self._stopping:
+                break
 
-    def skip(self, seconds: float) -> bool:
-        """A sleep that nothing could interrupt needs no turn of the loop, which makes polling cheap."""
-        if self._ready or (self._scheduled and self._scheduled[0].when() <= self.time() + seconds + LATENESS):
+    def _skip_to(self, then: float) -> bool:
+        if self._ready or (self._scheduled and self._scheduled[0].when() <= UPTIME + then):
             return False
-        return self._scheduler.skip(seconds)
+        return self._scheduler.skip_to(then)
 
     def _process_events(self, events: None) -> None:
         pass

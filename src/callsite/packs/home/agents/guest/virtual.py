@@ -10,10 +10,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from callsite.packs.home.agents.guest.scheduler import Scheduler, VirtualLoop
-
-# A monotonic clock is far from zero on a real machine, and code that starts with `last = 0` counts on that.
-_UPTIME = 1_000_000.0
+from callsite.packs.home.agents.guest.scheduler import LATENESS, UPTIME, Scheduler, VirtualLoop
 
 
 def install(scheduler: Scheduler, epoch: float) -> VirtualLoop:
@@ -35,7 +32,7 @@ def _clocks(scheduler: Scheduler, epoch: float) -> None:
         return epoch + scheduler.now
 
     def uptime() -> float:
-        return _UPTIME + scheduler.now
+        return UPTIME + scheduler.now
 
     def by_default_now(convert: Callable[[float], Any]) -> Callable[..., Any]:
         return lambda seconds=None: convert(wall() if seconds is None else seconds)
@@ -159,14 +156,16 @@ def _sleeps(scheduler: Scheduler) -> None:
     def sleep(seconds: float) -> None:
         if seconds < 0:
             raise ValueError("sleep length must be non-negative")
-        if not scheduler.skip(seconds):
+        if not scheduler.skip_to(scheduler.now + seconds + LATENESS):
             scheduler.wait(lambda: False, seconds)
 
     async def async_sleep(delay: float, result: Any = None) -> Any:
         loop = asyncio.get_running_loop()
-        if delay > 0 and isinstance(loop, VirtualLoop) and loop.skip(delay):
-            return result
-        return await loop_sleep(delay, result)
+        if not (delay > 0 and isinstance(loop, VirtualLoop)):
+            return await loop_sleep(delay, result)
+        if nap := loop.nap(delay):
+            await nap
+        return result
 
     async_sleep.__qualname__ = "asyncio.sleep"
     _replace(time, sleep=sleep)
