@@ -81,3 +81,12 @@ async def test_deleting_needs_one_clear_match_that_has_not_changed(script, say, 
     assert "left it alone" in await say("yes")
     assert await say("delete the dawn automation", "yes") == 'Done. "Porch at dawn" is deleted.'
     assert [each.id for each in automations(hub)] == ["1"]
+
+
+async def test_an_automation_with_a_code_is_not_rewritten_without_it(script, say, hub):
+    arm = {"action": "alarm_control_panel.alarm_arm_away", "entity_id": "alarm_control_panel.house"}
+    trigger = {"trigger": "time", "at": "23:00:00"}
+    config = {"alias": "Night", "triggers": [trigger], "actions": [arm | {"data": {"code": "1234"}}]}
+    await hub.save_automation("night", config)
+    script.about_home("", "edit_automation")
+    assert "features that I would lose" in await say("change the Night automation to 22:00")

@@ -1,5 +1,6 @@
 """Listing Home Assistant's automations, and changing them once the user agrees."""
 
+import json
 import re
 import secrets
 from collections.abc import Awaitable, Callable
@@ -147,7 +148,8 @@ class Automations:
 
     async def _rewritten(self, found: Automation, old: Json, text: str) -> tuple[Json, str]:
         name, before = shorten(found.name), describe_automation(self._hub, old)
-        if before is None:
+        # A lock's or an alarm's code is kept from the model, which could then not write it back.
+        if before is None or '"code":' in json.dumps(old):
             raise CannotError(
                 f'"{name}" uses features that I would lose by rewriting it, so nothing was changed. I can '
                 "rename, enable, disable or delete it. Edit it in Home Assistant."
