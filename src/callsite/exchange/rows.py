@@ -45,6 +45,7 @@ Text = Annotated[str, Field(min_length=1)]
 Site = Annotated[str, AfterValidator(check_name)]
 Count = Annotated[int, Field(ge=0, lt=10**15)]
 Amount = Annotated[float, Field(ge=0, lt=10**15)]
+CallAmount = Annotated[float, Field(ge=0, lt=10**9)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -70,10 +71,10 @@ class RecordRow(_Row):
     rep: Count | None = None
     ok: bool | None = None
     temperature: Amount | None = None
-    latency_s: Amount | None = None
+    latency_s: CallAmount | None = None
     input_tokens: Count | None = None
     output_tokens: Count | None = None
-    cost_usd: Amount | None = None
+    cost_usd: CallAmount | None = None
     # Any, since a model may have written half of a surrogate pair, which pydantic's text refuses.
     output: Annotated[Any, AfterValidator(lambda value: None if value is None else as_text(value))] = None
     error: str | None = None

@@ -17,7 +17,7 @@ from callsite.exchange.cells import from_cell
 _TABLES = (".csv", ".tsv")
 _JSON = (".jsonl", ".ndjson", ".json")
 _LIVE_HEADER = re.compile(
-    r"^(?=.*\bconfig\b)(?=.*\bcase_id\b)(?!.*\bcategory\b)", re.IGNORECASE | re.MULTILINE
+    r"^(?=.*\bconfig\b)(?=.*\bcase[ _]?id\b)(?!.*\bcategory\b)", re.IGNORECASE | re.MULTILINE
 )
 _HUB_NAME = re.compile(r"(?:hf://datasets/)?(\w[\w.-]*/[\w.-]+)")
 

@@ -1,18 +1,29 @@
-"""Reading a whole table into arrays, without an object for each row."""
+"""Reading a whole table into arrays, without an object for each row.
+
+SQLite joins each column's values into one text, a stretch of rows at a time. That takes half as long as
+fetching rows, and leaves Python's other threads free to run meanwhile.
+"""
 
 import json
-import sqlite3
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import Any, Generic, TypeAlias, TypeVar
+from itertools import repeat
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-Value = TypeVar("Value", bound=Hashable)
-Reader: TypeAlias = tuple[Sequence[str], Callable[..., NDArray[Any]]]
-"""One or more columns, and what makes one array from their values."""
+from callsite.store.database import Database
 
-_ROWS_AT_ONCE = 1000
+Value = TypeVar("Value", bound=Hashable)
+
+HASH_BYTES = 16
+ROWS_AT_ONCE = 50_000
+
+
+class Reader(NamedTuple):
+    aggregates: Sequence[str]
+    parse: Callable[..., NDArray[Any]]
+    """Makes one array from the aggregates' texts, which are empty for no rows."""
 
 
 class Codes(dict[Value, int], Generic[Value]):
@@ -22,52 +33,95 @@ class Codes(dict[Value, int], Generic[Value]):
         code = self[value] = len(self)
         return code
 
-    def read(self, *columns: Sequence[Any]) -> NDArray[np.int32]:
-        """Several columns are numbered together, as tuples."""
-        values: Any = columns[0] if len(columns) == 1 else zip(*columns, strict=True)
-        return np.fromiter(map(self.__getitem__, values), np.int32, len(columns[0]))
+    def read(self, values: Sequence[Value]) -> NDArray[np.int32]:
+        return np.fromiter(map(self.__getitem__, values), np.int32, len(values))
+
+    def look_up(self, values: Sequence[Value]) -> NDArray[np.int32]:
+        """Those that were not met all get the next number, and are not kept."""
+        return np.fromiter(map(self.get, values, repeat(len(self))), np.int32, len(values))
 
 
-class Kinds:
-    """Numbers what rows hold in several columns, and gives each combination back by column name.
+def hashes(column: str, codes: Codes[bytes]) -> Reader:
+    return Reader(
+        [f"group_concat(hex({column}), '')"],
+        lambda text: codes.read(np.frombuffer(bytes.fromhex(text), f"V{HASH_BYTES}").tolist()),
+    )
 
-    Reading takes time in proportion to the columns fetched. So the columns of text or whole numbers that
-    nearly always hold their `usual` value are fetched as one, which is null where they all do.
-    """
 
-    def __init__(self, *varied: str, **usual: str | int | None) -> None:
-        self._varied, self._usual = varied, usual
-        self._codes: Codes[tuple[Any, ...]] = Codes()
-        same = " AND ".join(
-            f"{name} IS {'NULL' if value is None else repr(value)}" for name, value in usual.items()
-        )
-        rest = f"iif({same}, NULL, json_array({', '.join(usual)}))"
-        self.reader: Reader = ([*varied, rest], self._codes.read)
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        for *varied, rest in self._codes:
-            values = [*varied, *(self._usual.values() if rest is None else json.loads(rest))]
-            yield dict(zip([*self._varied, *self._usual], values, strict=True))
+def texts(column: str, codes: Codes[Any]) -> Reader:
+    return Reader([f"json_group_array({column})"], lambda text: codes.read(json.loads(text)))
 
 
 def whole_numbers(column: str) -> Reader:
-    return [column], lambda values: np.fromiter(values, np.int64, len(values))
+    return Reader([f"group_concat({column})"], _integers)
 
 
-def numbers(column: str) -> Reader:
+def counts(column: str) -> Reader:
     """Null becomes NaN."""
-    return [column], lambda values: np.fromiter(values, np.float64, len(values))
+    return Reader([f"group_concat(ifnull(CAST({column} AS INTEGER), -1))"], _known)
+
+
+def amounts(column: str) -> Reader:
+    """Seconds or dollars, from 0 to 2**31. Null becomes NaN.
+
+    SQLite writes fractions slowly and rounds them, so each comes as two whole numbers that hold all its bits.
+    """
+    scaled = f"{column} * {2**32}"
+    high = f"CAST({scaled} AS INTEGER)"
+    low = f"CAST(({scaled} - {high}) * {2**62} AS INTEGER)"
+    return Reader(
+        [f"group_concat(ifnull({high}, -1))", f"group_concat(ifnull({low}, 0))"],
+        lambda highs, lows: (_known(highs) + _integers(lows) / 2**62) / 2**32,
+    )
+
+
+def _integers(text: str) -> NDArray[np.int64]:
+    return np.fromstring(text, np.int64, sep=",")
+
+
+def _known(text: str) -> NDArray[np.float64]:
+    values = _integers(text)
+    return np.where(values < 0, np.nan, values)
+
+
+class Kinds:
+    """Numbers what rows hold in some columns of text or whole numbers, and gives each combination back.
+
+    The columns after `varied` come with their usual values. Rows that have them all are read fastest.
+    """
+
+    def __init__(self, varied: Sequence[str], usual: Mapping[str, str | int | None]) -> None:
+        self._width, self._usual = len(varied), list(usual.values())
+        self._codes: Codes[str] = Codes()
+        same = " AND ".join(f"{name} IS {'NULL' if v is None else repr(v)}" for name, v in usual.items())
+        row = f"iif({same}, json_array({', '.join(varied)}), json_array({', '.join([*varied, *usual])}))"
+        self.reader = Reader(
+            [f"group_concat({row}, char(10))"],
+            lambda text: self._codes.read(text.split("\n") if text else []),
+        )
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        for values in map(json.loads, self._codes):
+            yield values + self._usual if len(values) == self._width else values
 
 
 def read_arrays(
-    connection: sqlite3.Connection, readers: Mapping[str, Reader], source: str, parameters: Sequence[Any] = ()
+    database: Database, table: str, key: str, readers: Mapping[str, Reader], only: str = "1"
 ) -> dict[str, NDArray[Any]]:
-    """An array for each of `readers`. `source` is what follows FROM."""
-    selected = ", ".join(column for columns, _ in readers.values() for column in columns)
-    cursor = connection.execute(f"SELECT {selected} FROM {source}", parameters)
-    parts = {name: [read(*[()] * len(columns))] for name, (columns, read) in readers.items()}
-    while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-        values = zip(*rows, strict=True)
-        for name, (columns, read) in readers.items():
-            parts[name].append(read(*(next(values) for _ in columns)))
-    return {name: np.concatenate(parts.pop(name)) for name in readers}
+    """An array for each of `readers`, of the rows that meet `only`, in the order of the table's `key`."""
+    selected = ", ".join(f"ifnull({each}, '')" for reader in readers.values() for each in reader.aggregates)
+    query = f"SELECT {selected} FROM {table} NOT INDEXED WHERE {key} >= ?1 AND {key} < ?1 + ?2 AND {only}"
+    arrays: dict[str, NDArray[Any]] = {}
+    with database.transaction() as connection:
+        connection.execute("BEGIN")  # So that every stretch is of the same moment, whatever a run adds.
+        (last,) = connection.execute(f"SELECT ifnull(max({key}), 0) FROM {table}").fetchone()
+        (most,), filled = connection.execute(f"SELECT count(*) FROM {table}").fetchone(), 0
+        for start in range(0, last + 1, ROWS_AT_ONCE):
+            joined = iter(connection.execute(query, (start, ROWS_AT_ONCE)).fetchone())
+            for name, reader in readers.items():
+                part = reader.parse(*(next(joined) for _ in reader.aggregates))
+                if name not in arrays:  # What is never filled takes no memory.
+                    arrays[name] = np.empty(most, part.dtype)
+                arrays[name][filled : filled + len(part)] = part
+            filled += len(part)
+    return {name: array[:filled] for name, array in arrays.items()}

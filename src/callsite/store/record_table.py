@@ -9,10 +9,10 @@ import numpy as np
 
 from callsite.core.columns import OUTCOME_CODES, Columns, Floats, Ints
 from callsite.core.score import Score
-from callsite.store.bulk import Codes, Kinds, numbers, read_arrays, whole_numbers
+from callsite.store.bulk import Codes, Kinds, amounts, counts, read_arrays, texts, whole_numbers
 from callsite.store.database import Database
 
-_MEASURES = ("cost_usd", "latency_s", "input_tokens", "output_tokens")
+_MEASURES = {"cost_usd": amounts, "latency_s": amounts, "input_tokens": counts, "output_tokens": counts}
 
 
 class RecordKind(NamedTuple):
@@ -20,31 +20,30 @@ class RecordKind(NamedTuple):
 
     site: str
     model: str
-    outcome: str
-    error: str | None
     passed: int | None
     by_key: int | None
-    rescore: int
     local: int | None
+    outcome: str
+    error: str | None
+    rescore: int
 
 
 class RecordTable:
     """An entry for each record, in the order that they were first imported."""
 
     def __init__(self, database: Database) -> None:
-        kinds = Kinds("site", "model", "passed", "by_key", "local", outcome="answered", error=None, rescore=0)
+        kinds = Kinds(RecordKind._fields[:5], {"outcome": "answered", "error": None, "rescore": 0})
         cases: Codes[str] = Codes()
         scores: Codes[str | None] = Codes()
         readers = {
             "kind": kinds.reader,
-            "case": (["case_id"], cases.read),
-            "score": (["score"], scores.read),
+            "case": texts("case_id", cases),
+            "score": texts("score", scores),
             **{name: whole_numbers(name) for name in ("id", "repeat")},
-            **{name: numbers(name) for name in _MEASURES},
+            **{name: reader(name) for name, reader in _MEASURES.items()},
         }
-        with database.transaction() as connection:
-            self._arrays = read_arrays(connection, readers, "imported_records ORDER BY id")
-        self.kinds = [RecordKind(**kind) for kind in kinds]
+        self._arrays = read_arrays(database, "imported_records", "id", readers)
+        self.kinds = list(map(RecordKind._make, kinds))
         self.kind: Ints = self._arrays["kind"]
         self.id: Ints = self._arrays["id"]
         self.cost_usd: Floats = self._arrays["cost_usd"]

@@ -8,19 +8,16 @@ from callsite.core.chat import Effort
 from callsite.core.columns import COUNTED, OUTCOMES, Columns, Floats, Ints, Observations
 from callsite.core.results import Cell
 from callsite.providers.pricing import Tariff
-from callsite.store.bulk import Codes
-from callsite.store.database import Database
-from callsite.store.trial_table import Kind, read_trials
+from callsite.store.trial_table import Kind, TrialTable
 from callsite.store.trials import read_figures
 from callsite.study.marking import Marker, Marking
 
 
 class CellReader:
-    def __init__(self, database: Database, models: Sequence[bytes], markings: Sequence[Marking]) -> None:
-        requests: Codes[bytes] = Codes()
-        self._requests = {marking: requests.read(marking.asking.keys) for marking in markings}
-        self._table = read_trials(database, models, requests)
-        self.marker = Marker(database, markings)
+    def __init__(self, table: TrialTable, marker: Marker, markings: Sequence[Marking]) -> None:
+        self._table = table
+        self._marker = marker
+        self._requests = {marking: table.requests.look_up(marking.asking.keys) for marking in markings}
 
     def cells(self, model: str, keys: Sequence[bytes], tariff: Tariff) -> Iterator[tuple[Marking, Cell]]:
         own = self._table.rows_of(keys)
@@ -40,7 +37,7 @@ class CellReader:
         outcomes, trials = table.outcomes(rows), table.id[rows]
         counted = COUNTED[outcomes]
         scores = np.zeros(len(rows), dtype=np.int32)
-        scores[counted] = self.marker.mark(marking, model, trials[counted], cases[counted])
+        scores[counted] = self._marker.mark(marking, model, trials[counted], cases[counted])
         efforts, costs = self._efforts_and_costs(tariff, rows, kinds, places)
         columns = Columns(
             case=cases,
@@ -49,7 +46,7 @@ class CellReader:
             concurrency=table.concurrency[rows].astype(np.int32),
             outcome=outcomes,
             score=scores,
-            scores=self.marker.scores,
+            scores=self._marker.scores,
             cost_usd=costs,
             latency_s=table.latency_s[rows],
             input_tokens=table.input_tokens[rows],

@@ -3,16 +3,20 @@
 import contextlib
 import copy
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 from callsite.core.chat import Reply
 from callsite.core.results import Cell, FormerScores, ModelInfo, Results, SiteResults
 from callsite.core.text import count
 from callsite.providers.pricing import Tariff
 from callsite.store.database import Database
+from callsite.store.record_table import RecordTable
+from callsite.store.trial_table import ScoreTable, read_trials
 from callsite.store.trials import TrialRow, read_replies
 from callsite.study.cells import CellReader
 from callsite.study.clusters import find_clusters
@@ -20,25 +24,32 @@ from callsite.study.imported import add_imported, imported_replies
 from callsite.study.judging import Panel, bias, lack, panels
 from callsite.study.key_history import former_keys
 from callsite.study.keys import case_key, digest, source_key
-from callsite.study.marking import Marking
+from callsite.study.marking import Marker, Marking
 from callsite.study.stops import mark_stops
-from callsite.study.study import Study, StudySite
+from callsite.study.study import Study, StudyModel, StudySite
+
+Read = TypeVar("Read")
 
 
 def collect(study: Study) -> Results:
-    sites: dict[str, SiteResults] = {}
-    markings = []
-    case_keys = {name: list(map(case_key, entry.site.cases)) for name, entry in study.sites.items()}
-    for name, entry in study.sites.items():
-        ways = [Marking(entry, asking, case_keys[name]) for asking in entry.askings]
-        sites[name] = _empty_site(entry, ways)
-        markings += ways
-
-    models = {}
-    with contextlib.closing(Database(study.folder, create=False)) as database:
+    with contextlib.closing(Database(study.folder, create=False)) as database, ThreadPoolExecutor() as pool:
         keys = {name: model.keys(database) for name, model in study.models.items()}
+        # SQLite reads the tables on another core, while this thread hashes the cases.
+        trials = pool.submit(_read, study.folder, read_trials, [key for own in keys.values() for key in own])
+        scores = pool.submit(_read, study.folder, ScoreTable)
+        records = pool.submit(_read, study.folder, RecordTable)
+
+        sites: dict[str, SiteResults] = {}
+        markings = []
+        case_keys = {name: list(map(case_key, entry.site.cases)) for name, entry in study.sites.items()}
+        for name, entry in study.sites.items():
+            ways = [Marking(entry, asking, case_keys[name]) for asking in entry.askings]
+            sites[name] = _empty_site(entry, ways)
+            markings += ways
         former = [each for name in sites for each in _former(study.sites[name], sites[name], database)]
-        reader = CellReader(database, [key for own in keys.values() for key in own], markings + former)
+
+        marker = Marker(database, scores.result(), markings + former)
+        reader = CellReader(trials.result(), marker, markings + former)
         for name, model in study.models.items():
             for marking, cell in reader.cells(name, keys[name], model.tariff):
                 site = sites[marking.asking.site.name]
@@ -46,23 +57,36 @@ def collect(study: Study) -> Results:
                     _keep_former(study, database, marking, cell, site)
                 else:
                     site.cells[cell.name] = cell
-            models[name] = ModelInfo(
-                name=name,
-                model=model.model.model,
-                local=model.tariff.local,
-                price_source=model.tariff.source,
-                fingerprint=keys[name][0].hex(),
-            )
-        reader.marker.drop_outdated()
-        del reader
+        marker.drop_outdated()
+        del reader, marker, trials, scores
         for name, panel in panels(study, database).items():
             _judge(study, panel, sites[name])
         results = Results(
-            reference=study.reference, models=models, sites=sites, replies=partial(_replies, study.folder)
+            reference=study.reference,
+            models={name: _about(model, keys[name][0]) for name, model in study.models.items()},
+            sites=sites,
+            replies=partial(_read, study.folder, _replies),
         )
-        add_imported(results, [entry.site for entry in study.sites.values()], database, case_keys)
+        all_sites = [entry.site for entry in study.sites.values()]
+        add_imported(results, all_sites, records.result(), database, case_keys)
         mark_stops(results, database)
     return results
+
+
+def _read(folder: Path, read: Callable[..., Read], *arguments: Any) -> Read:
+    """On a connection of its own, for another thread or for later."""
+    with contextlib.closing(Database(folder, create=False)) as database:
+        return read(database, *arguments)
+
+
+def _about(model: StudyModel, key: bytes) -> ModelInfo:
+    return ModelInfo(
+        name=model.model.name,
+        model=model.model.model,
+        local=model.tariff.local,
+        price_source=model.tariff.source,
+        fingerprint=key.hex(),
+    )
 
 
 def _former(entry: StudySite, site: SiteResults, database: Database) -> list[Marking]:
@@ -129,7 +153,6 @@ def _empty_site(entry: StudySite, markings: Sequence[Marking]) -> SiteResults:
     )
 
 
-def _replies(folder: Path, ids: Iterable[int]) -> dict[int, Reply]:
-    with contextlib.closing(Database(folder, create=False)) as database:
-        trials = list(ids)
-        return read_replies(database, trials) | imported_replies(database, trials)
+def _replies(database: Database, ids: Iterable[int]) -> dict[int, Reply]:
+    trials = list(ids)
+    return read_replies(database, trials) | imported_replies(database, trials)

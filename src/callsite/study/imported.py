@@ -87,6 +87,7 @@ def with_runnable_cases(site: Site) -> Site:
 def add_imported(
     results: Results,
     sites: Iterable[Site],
+    table: RecordTable,
     database: Database,
     case_keys: Mapping[str, Sequence[bytes]],
 ) -> None:
@@ -94,7 +95,6 @@ def add_imported(
     imported = [site for site in sites if isinstance(site, ImportedSite)]
     if not imported:
         return
-    table = RecordTable(database)
     names = _add_models(results, table, database)
     for site in imported:
         shown = results.sites[site.name]

@@ -13,7 +13,6 @@ from callsite.core.chat import Reply
 from callsite.core.columns import Ints
 from callsite.core.score import Score
 from callsite.scoring.grade import grade
-from callsite.store.bulk import Codes
 from callsite.store.database import Database, StoreError
 from callsite.store.scores import ScoreKey, drop_scores, save_scores
 from callsite.store.trial_table import ScoreTable
@@ -58,11 +57,10 @@ class Marking:
 
 
 class Marker:
-    def __init__(self, database: Database, markings: Sequence[Marking]) -> None:
+    def __init__(self, database: Database, stored: ScoreTable, markings: Sequence[Marking]) -> None:
         self._database = database
-        bases: Codes[bytes] = Codes()
-        self._bases = {marking: bases.read(marking.bases) for marking in markings}
-        self._stored = ScoreTable(database, bases)
+        self._stored = stored
+        self._bases = {marking: stored.numbered(marking.bases) for marking in markings}
         self.scores = self._stored.scores
         self._new: dict[object, int] = {}
         self._rescored = [np.empty(0, dtype=np.int64)]
