@@ -35,18 +35,21 @@ def guest_settings(
     given: str = "",
     unwatched: Sequence[str] = (),
     heard: Sequence[str] = (),
+    retained: Sequence[str] = (),
     fresh_windows: bool = False,
 ) -> Json:
     """The child's first message. With an `epoch`, its clock is virtual and starts there.
 
     It then saves time on the `unwatched` kinds: it drops each "log", and sends only the latest "persist".
-    Nor does its clock stop for a message that no code subscribes to, and no topic filter in `heard` matches.
+    Its clock stops only for what may be answered: a message that code or a filter in `heard` subscribes to,
+    and a subscription to a topic that is `retained`.
     """
     return {
         "epoch": epoch,
         "given": given,
         "unwatched": unwatched,
         "heard": heard,
+        "retained": retained,
         "fresh_windows": fresh_windows,
     }
 

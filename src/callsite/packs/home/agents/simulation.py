@@ -99,6 +99,7 @@ def simulate(plan: Plan, scenario: Scenario, *, confined: bool = True, fresh_win
                     given=scenario.given,
                     unwatched=unwatched,
                     heard=heard,
+                    retained=[topic for _, step in scenario.steps for topic in step.retain],
                     fresh_windows=fresh_windows,
                 )
             )

@@ -23,6 +23,7 @@ _TICKS = 4
 _BATCH, _FLOOD = 500, 10_000
 # Nothing comes back for these, so virtual time need not stop for them.
 _CAN_WAIT = frozenset({"log", "alert", "persist", "forget"})
+_WILDCARDS = ("#", "+")
 _FORBIDDEN = {
     **dict.fromkeys(
         ("socket.__new__", "socket.connect", "socket.getaddrinfo", "socket.gethostbyname"), "use the network"
@@ -134,7 +135,7 @@ class VirtualGuest(Guest):
         self._stalled_at, self._stalled_ticks = -1.0, 0
         self._turns = 0
         self._heard = set(map(_first_level, self._settings["heard"]))
-        """A message whose first level is not among these reaches nobody, so nothing can come of it."""
+        self._retained = set(map(_first_level, self._settings["retained"]))
         random.seed(0)
         signal.signal(signal.SIGPROF, self._tick)
         signal.setitimer(signal.ITIMER_PROF, STALL_SECONDS / _TICKS, STALL_SECONDS / _TICKS)
@@ -150,13 +151,17 @@ class VirtualGuest(Guest):
             self._give_up(message)
         if len(self._outbox) > _FLOOD:
             self._give_up({"op": "crash", "text": f"sent over {_FLOOD:,} messages without a pause"})
-        if message["op"] == "subscribe":
-            self._heard.add(_first_level(message["topic"]))
-        unheard = message["op"] == "publish" and self._heard.isdisjoint(
-            ("#", "+", _first_level(message["topic"]))
-        )
-        if not (unheard or message["op"] in _CAN_WAIT) or len(self._outbox) >= _BATCH:
+        if self._may_be_answered(message) or len(self._outbox) >= _BATCH:
             self._scheduler.horizon = self._scheduler.now
+
+    def _may_be_answered(self, message: dict[str, Any]) -> bool:
+        """Topics are told apart by their first level alone, which errs towards stopping the clock."""
+        if message["op"] == "publish":
+            return not self._heard.isdisjoint((*_WILDCARDS, _first_level(message["topic"])))
+        if message["op"] == "subscribe":
+            self._heard.add(level := _first_level(message["topic"]))
+            return level in _WILDCARDS or level in self._retained
+        return message["op"] not in _CAN_WAIT
 
     def _sync(self) -> None:
         if self._turns:

@@ -9,7 +9,7 @@ import asyncio
 import heapq
 import itertools
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from contextvars import Context
 from dataclasses import dataclass, field
 from typing import Any
@@ -94,11 +94,8 @@ class Nap:
         self.wake: Callable[[Nap], object] | None = None
         """None once it has ended."""
 
-    def __await__(self) -> Generator["Nap", None, None]:
-        yield self
-
-    def get_loop(self) -> "VirtualLoop":
-        return self._loop
+    def __await__(self) -> Any:
+        return iter((self,))
 
     def add_done_callback(self, wake: Callable[["Nap"], object], *, context: Context) -> None:
         self.wake, self.context = wake, context
