@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
@@ -53,7 +53,7 @@ class Resolver:
             return []
         words = self._names.protect(self._places.join(list(self._words(request))))
         findings = []
-        for order in read_request(words, self._terms):
+        for order in read_request([replace(word, at_home=word.term in self._terms) for word in words]):
             order.target, profiles = self._matcher.match(order)
             findings.append(Finding(order, profiles))
         return [_without_exceptions(finding, findings) for finding in findings]

@@ -13,15 +13,15 @@ _GENERAL = VAGUE | {"start", "stop", "press", "play"}
 _DEFINITE = frozenset({"mute", "unmute", "pause", "dock", "next", "previous", "play", "standby"})
 
 
-def take_aims(order: Order, words: Sequence[Word], home_terms: frozenset[str]) -> list[Word]:
+def take_aims(order: Order, words: Sequence[Word]) -> list[Word]:
     """Notes a clause's aims, and gives back its other words."""
-    verb = _find_verb(words, home_terms)
+    verb = _find_verb(words)
     aims: Aims = frozenset()
     if verb is not None:
         aims, order.has_verb, order.implied_kind = words[verb].sense.aims, True, words[verb].sense.implies
     used = {verb}
     particle = _find_particle(words, verb, sure_only=bool(aims - VAGUE))
-    second = _find_second_verb(words, verb, home_terms) if not aims or aims & _GENERAL else None
+    second = _find_second_verb(words, verb) if not aims or aims & _GENERAL else None
     # "Go back" is a track back, unless it goes on to say where to.
     second = next((i for i, w in enumerate(words) if "previous" in aims and "dock" in w.sense.aims), second)
     if verb is not None and (phrasal := _find_phrasal(words, verb)):
@@ -45,12 +45,12 @@ def take_aims(order: Order, words: Sequence[Word], home_terms: frozenset[str]) -
     ]
 
 
-def _find_verb(words: Sequence[Word], home_terms: frozenset[str]) -> int | None:
+def _find_verb(words: Sequence[Word]) -> int | None:
     in_phrase = False
     for index, word in enumerate(words):
         role = word.sense.role
         if word.is_verb and role in (None, "check"):
-            as_noun = _is_also_noun(word, home_terms) and (in_phrase or _opens_name(words, index))
+            as_noun = _is_also_noun(word) and (in_phrase or _opens_name(words, index))
             if not as_noun:
                 return index
         if in_phrase and word.key in ("on", "off"):
@@ -60,13 +60,12 @@ def _find_verb(words: Sequence[Word], home_terms: frozenset[str]) -> int | None:
             in_phrase = False
         else:
             in_phrase |= role in ("determiner", "all") or word.is_thing or word.is_verb
-            in_phrase |= word.unknown and word.term in home_terms
     return None
 
 
-def _is_also_noun(word: Word, home_terms: frozenset[str]) -> bool:
+def _is_also_noun(word: Word) -> bool:
     """Whether a verb is also a thing, a property or part of a name: "light", "sound", "loading"."""
-    return word.is_thing or bool(word.sense.aspect or word.sense.value_of) or word.term in home_terms
+    return word.is_thing or bool(word.sense.aspect or word.sense.value_of) or word.at_home
 
 
 def _opens_name(words: Sequence[Word], index: int) -> bool:
@@ -79,7 +78,7 @@ def _opens_name(words: Sequence[Word], index: int) -> bool:
     return rest[-1].key in ("on", "off") and not any(word.sense.role for word in rest)
 
 
-def _find_second_verb(words: Sequence[Word], verb: int | None, home_terms: frozenset[str]) -> int | None:
+def _find_second_verb(words: Sequence[Word], verb: int | None) -> int | None:
     for index in range(0 if verb is None else verb + 1, len(words)):
         word, sense = words[index], words[index].sense
         if not (word.is_verb and sense.aims - VAGUE - {"manage"}) or sense.role or sense.value_of:
@@ -93,7 +92,7 @@ def _find_second_verb(words: Sequence[Word], verb: int | None, home_terms: froze
         )
         if (sense.ending == "ing" and before != "determiner") or not in_name:
             is_state = not significant(words[index + 1 :]) and sense.aims & {"open", "close"}
-            if is_state or before == "to" or not _is_also_noun(word, home_terms):
+            if is_state or before == "to" or not _is_also_noun(word):
                 return index
     return None
 

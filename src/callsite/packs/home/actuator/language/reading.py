@@ -16,8 +16,8 @@ _REPLACED_BY_VALUE = frozenset({"set", "choose", "up", "down", "out", "open", "c
 _KEPT_BESIDE_VALUE = frozenset({"on", "start", "play"})
 
 
-def read_request(words: Sequence[Word], home_terms: frozenset[str]) -> list[Order]:
-    orders = [_read_clause(clause, home_terms) for clause in split_clauses(words)]
+def read_request(words: Sequence[Word]) -> list[Order]:
+    orders = [_read_clause(clause) for clause in split_clauses(words)]
     _mark_fragments(orders)
     active = [order for order in orders if order.mood in _ACTIVE]
     for before, order in pairwise(active):
@@ -33,10 +33,10 @@ def read_request(words: Sequence[Word], home_terms: frozenset[str]) -> list[Orde
     return [*orders, *_answers_to_complaints(orders)]
 
 
-def _read_clause(clause: Clause, home_terms: frozenset[str]) -> Order:
+def _read_clause(clause: Clause) -> Order:
     order = Order(mood=clause.mood, link=clause.link, target=Target(), words=clause.words)
-    rest = take_aims(order, join_numbers(clause.words), home_terms)
-    read_target(order, take_values(order, rest), home_terms)
+    rest = take_aims(order, join_numbers(clause.words))
+    read_target(order, take_values(order, rest))
     return order
 
 

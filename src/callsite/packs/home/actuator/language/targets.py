@@ -18,13 +18,13 @@ class _Phrase:
     words: list[Word] = field(default_factory=list)
 
 
-def read_target(order: Order, words: Sequence[Word], home_terms: frozenset[str]) -> None:
+def read_target(order: Order, words: Sequence[Word]) -> None:
     target = order.target
     for phrase in _phrases(_subject_only(words) if order.mood is not Mood.ORDER else words):
         _note_scope(target, phrase.words)
-        names = _sort_words(order, phrase, home_terms)
+        names = _sort_words(order, phrase)
         # The thing in "a target of 18 on the radiator" and "the song on the speaker" comes second.
-        unsaid = not any(word.is_thing or word.term in home_terms for word in target.required)
+        unsaid = not any(word.is_thing or word.at_home for word in target.required)
         if unsaid and any(word.sense.kind for word in names):
             target.required = []
         leads = not target.required or target.kind in ("player", "music")
@@ -36,7 +36,7 @@ def read_target(order: Order, words: Sequence[Word], home_terms: frozenset[str])
             target.many |= head.plural and bool(head.sense.kind or head.unknown)
 
 
-def _sort_words(order: Order, phrase: _Phrase, home_terms: frozenset[str]) -> list[Word]:
+def _sort_words(order: Order, phrase: _Phrase) -> list[Word]:
     """Notes a phrase's rooms and hints, and gives back the words that must be true of the device."""
     target, names = order.target, []
     # "For the guests" and "by the door" only hint, unless nothing else says what is meant.
@@ -48,13 +48,13 @@ def _sort_words(order: Order, phrase: _Phrase, home_terms: frozenset[str]) -> li
             target.context += [word] if phrase.opening == "beside" and not binds else []
             target.hints += [part for part in word.parts() if part.sense.name]
         elif (word.sense.kind and not target.named) or (
-            not aside and _is_name(order, phrase, index, home_terms)
+            not aside and _is_name(order, phrase, index)
         ):
             # What is paused may be called anything, but not what it plays on: "pause the karaoke machine".
             hardware = phrase.opening == "on" or any(w.key in _HARDWARE for w in phrase.words[index + 1 :])
             plays_on = word.unknown and hardware and order.implied_kind == "player"
             names.append(literal(word.key) if plays_on else word)
-        elif word.term in home_terms and word.sense.role in (None, "filler", "house") and word.key != "one":
+        elif word.at_home and word.sense.role in (None, "filler", "house") and word.key != "one":
             target.hints.append(word)
     return names
 
@@ -95,7 +95,7 @@ def _note_scope(target: Target, words: Sequence[Word]) -> None:
     target.pronoun |= "pronoun" in roles or any(word.key == "one" for word in words)
 
 
-def _is_name(order: Order, phrase: _Phrase, index: int, home_terms: frozenset[str]) -> bool:
+def _is_name(order: Order, phrase: _Phrase, index: int) -> bool:
     """Whether a word must be true of the device. Where it stands decides for a word that is not known."""
     word, earlier, later = phrase.words[index], phrase.words[:index], phrase.words[index + 1 :]
     sense = word.sense
@@ -112,7 +112,7 @@ def _is_name(order: Order, phrase: _Phrase, index: int, home_terms: frozenset[st
     if any(each.sense.role in ("determiner", "all", "pronoun") for each in later[:1]):
         return False  # What stands before "the" is no part of the name after it.
     if "play" in order.aims and phrase.opening is None and sense.name_class != "brands":
-        return word.term in home_terms and not sense.name  # What to play may be anything.
+        return word.at_home and not sense.name  # What to play may be anything.
     if phrase.opening == "on" and sense.name_class == "fittings" and order.target.named:
         return False
     if (
@@ -123,7 +123,7 @@ def _is_name(order: Order, phrase: _Phrase, index: int, home_terms: frozenset[st
     ):
         return False  # After its noun, it is more often an adverb: "fold the awning away".
     introduced = any(each.sense.role == "determiner" for each in earlier[-1:])
-    if word.is_thing or (word.term in home_terms and (introduced or not sense.aims)):
+    if word.is_thing or (word.at_home and (introduced or not sense.aims)):
         return True
     return _stands_as_name(order, phrase, word, earlier, later)
 

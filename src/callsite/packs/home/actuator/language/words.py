@@ -35,6 +35,8 @@ class Word:
     key: str
     sense: Sense
     plural: bool = False
+    at_home: bool = False
+    """In a request: whether it is said of anything in the home."""
 
     @property
     def term(self) -> str:
@@ -53,7 +55,9 @@ class Word:
 
     @property
     def is_thing(self) -> bool:
-        return bool(self.sense.kind or self.sense.room or self.sense.product or self.sense.name)
+        """Whether it names something, in any home or in this one."""
+        sense = self.sense
+        return bool(sense.kind or sense.room or sense.product or sense.name or (self.at_home and self.unknown))
 
     @property
     def is_verb(self) -> bool:
