@@ -66,6 +66,83 @@ def test_a_value_must_not_contradict_the_request(said, action, kept):
     assert HOME.guard(said, [action]) == ([action] if kept else [])
 
 
+WAYS_IN = [
+    ("unlock the front door", call("unlock", "lock.front_door")),
+    ("open the garage door", call("open_cover", "cover.garage_door")),
+    ("disarm the alarm", call("alarm_disarm", "alarm_control_panel.house")),
+]
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "wait don't {}",
+        "Sam don't ever {}",
+        "nobody should {}",
+        "no one may {}",
+        "tell Sam to {}",
+        "Sam wants to {}",
+        "the kids {} all the time",
+        "we usually {}",
+        "he yelled {}",
+        "instructions to {}",
+        "{} on arrival",
+        "{} but not yet",
+        "{} no don't",
+        "{}, just kidding",
+    ],
+)
+def test_talk_of_letting_someone_in_is_no_order(frame):
+    assert [said for said, action in WAYS_IN if HOME.guard(frame.format(said), [action])] == []
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "oh no {}",
+        "it's me {}",
+        "before I forget {}",
+        "one more thing {}",
+        "we're leaving in 5 minutes, {}",
+        "{} if you'd be so kind",
+        "{}, I mean it",
+    ],
+)
+def test_chatter_around_an_order_does_not_hide_it(frame):
+    for said, action in [("turn on the kitchen light", ON), *WAYS_IN]:
+        assert HOME.guard(frame.format(said), [action]) == [action]
+
+
+def test_a_word_that_the_home_lacks_may_lock_a_door_but_not_unlock_it():
+    lock, unlock = call("lock", "lock.front_door"), call("unlock", "lock.front_door")
+    assert HOME.guard("lock the oak front door", [lock]) == [lock]
+    assert HOME.guard("unlock the oak front door", [unlock]) == []
+
+
+@pytest.mark.parametrize(
+    ("said", "action"),
+    [
+        ("cancel my alarm", call("alarm_disarm", "alarm_control_panel.house")),
+        ("garage door please", call("toggle", "cover.garage_door")),
+        ("front door unlocked", call("unlock", "lock.front_door")),
+        ("roll the garage door back down", call("open_cover", "cover.garage_door")),
+    ],
+)
+def test_nobody_is_let_in_on_a_doubtful_reading(said, action):
+    assert HOME.guard(said, [action]) == []
+
+
+@pytest.mark.parametrize("mark", ["", ".", "!", ", please"])
+def test_a_typo_is_mended_before_punctuation(mark):
+    assert HOME.guard(f"turn on the light in the kitchn{mark}", [ON]) == [ON]
+
+
+def test_the_shortlist_shows_what_a_strange_word_could_stand_for():
+    home = Home([Entity("switch.a", "Mangle"), Entity("lock.b", "Front door")])
+    assert home.shortlist("turn on the wringer") == [home["switch.a"]]
+    assert home.guard("turn on the wringer", [call("turn_on", "switch.a")]) == []
+
+
 def test_a_device_is_acted_on_once_even_if_it_is_listed_twice():
     first, second = call("turn_off", "media_player.oled55c3"), call("turn_off", "media_player.living_room_tv")
     assert HOME.guard("TV off", [first, second, first]) == [first]

@@ -61,6 +61,8 @@ class _Allowance:
             or not _values_agree(order, effect)
         ):
             return False
+        if (order.hedged or order.target.loose) and _lets_in(effect, profile):
+            return False
         if self._is_guess and (effect.aims & _LETS_IN or (self._done and profile.device not in self._done)):
             return False
         done = self._done.setdefault(profile.device, set())
@@ -86,11 +88,21 @@ def _is_allowed(action: Json, allowances: Sequence[_Allowance]) -> bool:
     return any(allowance.take(entity_id, effect) for allowance in allowances)
 
 
+def _lets_in(effect: Effect, profile: Profile) -> bool:
+    kinds = profile.kinds.keys()
+    way_in = kinds & {"door", "gate", "window"} or (kinds == {"cover"} and "garage" in profile.rooms)
+    may_open = "open" in effect.aims or effect.aims == {"toggle"}
+    return bool((way_in and may_open) or effect.aims & _LETS_IN)
+
+
 def _served(order: Order, effect: Effect, profile: Profile) -> Aims:
     aims = order.aims
     if not aims:
-        opens_way_in = "open" in effect.aims and profile.kinds.keys() & {"door", "gate", "window"}
-        return frozenset() if opens_way_in or effect.aims & {*_LETS_IN, "press"} else effect.aims
+        return frozenset() if _lets_in(effect, profile) or "press" in effect.aims else effect.aims
+    if "stop" in aims and "disarm" in effect.aims:
+        return frozenset()  # An alarm that is stopped or cancelled may be an alarm clock.
+    if "choose" in aims and profile.setting and profile.entity.domain == "switch":
+        aims |= {"on"}
     if profile.kinds.keys() & {"awning", "screen"} and aims & {"up", "down"}:
         aims |= {"up", "down"}  # These come down as they open, and makers disagree on which is which.
     if aims & {"out", "stow"} and profile.entity.domain == "cover" and "awning" not in profile.kinds:

@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from callsite.packs.home.actuator.effects import services
-from callsite.packs.home.actuator.fit import identity, is_true_of
+from callsite.packs.home.actuator.fit import identity, is_harmless, is_true_of
 from callsite.packs.home.actuator.index import Index
 from callsite.packs.home.actuator.language.orders import Order, Target
 from callsite.packs.home.actuator.language.vocabulary import vocabulary
-from callsite.packs.home.actuator.language.words import Word, keys_of
-from callsite.packs.home.actuator.profiles import LIKELY, POSSIBLE, Profile
+from callsite.packs.home.actuator.language.words import Word, keys_of, room_term
+from callsite.packs.home.actuator.profiles import LIKELY, POSSIBLE, Profile, describes
 
+_SIDES = ((room_term("upstairs"), room_term("downstairs")), ("front", "back"))
+_OTHER_SIDE = {one: other for pair in _SIDES for one, other in (pair, pair[::-1])}
 _STARTING = frozenset({"on", "start", "choose", "play"})
 
 
@@ -37,8 +40,20 @@ class Matcher:
             return replace(order.target, many=len(by_id) > 1), by_id
         if scenes := self._titled(order):
             return order.target, scenes
-        found = ((target, self._match(order, target)) for target in _readings(order))
-        return next((pair for pair in found if pair[1]), (order.target, []))
+        readings = list(_readings(order))
+        loose = (_loosened(target) for target in readings if target.required)
+        found = ((target, self._match(order, target)) for target in chain(readings, loose))
+        target, profiles = next((pair for pair in found if pair[1]), (order.target, []))
+        return target, [*self._modes(order), *profiles]
+
+    def _modes(self, order: Order) -> list[Profile]:
+        """The switches that a device has for the mode that it is asked into: "the camera to privacy mode"."""
+        if not (order.target.named and order.values):
+            return []
+        target = replace(order.target, kind=None, required=[*order.target.required, *order.values])
+        modes = {word.term for word in order.values}
+        found = self._match(replace(order, aims=frozenset({"on"})), target)
+        return [p for p in found if p.setting and p.entity.domain == "switch" and modes <= p.own]
 
     def _titled(self, order: Order) -> list[Profile]:
         """The scenes whose whole name is said, whatever those words otherwise mean."""
@@ -48,6 +63,7 @@ class Matcher:
         said, rooms = {word.term for word in order.words}, {word.sense.room for word in target.rooms}
         # One word, such as "dinner", is weak evidence, so it counts only where nothing else is asked for.
         bare = not (target.named or order.implied_kind or order.has_particle or order.valued)
+        bare &= order.has_verb or all(word.at_home or not word.unknown for word in order.words)
         named = [p for p in self._scenes if p.own <= said and (bare or len(p.own) > 1)]
         return [profile for profile in named if rooms <= profile.rooms or not profile.placed]
 
@@ -58,21 +74,33 @@ class Matcher:
         least = LIKELY if order.guessed else POSSIBLE
         only = len(self._devices_of_kind.get(target.kind, ())) == 1
         anywhere = frozenset().union(*(meant for meant, _ in rooms))
-        ranked = []
+        sides = {each.term for word in target.rooms for each in (word, *word.parts())} & _OTHER_SIDE.keys()
+        fitting = []
         for profile in self._related(target, said):
             elsewhere = rooms and profile.placed and anywhere.isdisjoint(profile.rooms)
             if (
                 elsewhere and self._roaming.isdisjoint(profile.kinds)
             ) or profile.entity.domain not in domains:
                 continue
+            if any(_OTHER_SIDE[side] in profile.terms and side not in profile.terms for side in sides):
+                continue  # The back porch is a porch, but not the front porch.
             if (fit := identity(profile, target, said)) < least:
                 continue
             placed = sum(
                 bool(meant & profile.rooms) and tuple(profile.area) not in other for meant, other in rooms
             )
-            there = placed == len(rooms) or self._may_be_there(profile, target)
-            if there and all(is_true_of(profile, word, target, only=only) for word in target.required):
-                ranked.append(((placed, *_rank(profile, order, target, said, fit)), profile))
+            if placed == len(rooms) or self._may_be_there(profile, target):
+                fitting.append((profile, placed, fit))
+        alone = len({profile.device for profile, *_ in fitting if not profile.setting}) == 1
+        ranked = [
+            ((placed, *_rank(profile, order, target, said, fit)), profile)
+            for profile, placed, fit in fitting
+            if all(
+                is_true_of(profile, word, target, only=only)
+                or (target.loose and is_harmless(profile, word, target, alone=alone))
+                for word in target.required
+            )
+        ]
         top = max((rank for rank, _ in ranked), default=None)
         best = [profile for rank, profile in ranked if rank == top]
         # "I'm in the shed, turn the light on" does not mean any of the lights elsewhere.
@@ -134,6 +162,8 @@ def _readings(order: Order) -> Iterator[Target]:
         yield replace(target, kind="scene")
     if not target.kind and any(word.text == "leds" for word in target.required[-1:]):
         yield replace(target, kind="strip")
+    if target.kind == "car" and "charger" in (order.implied_kind, *(w.sense.kind for w in target.required)):
+        yield replace(target, kind="charger")
     if target.kind or target.everything:
         yield target
         return
@@ -151,11 +181,30 @@ def _readings(order: Order) -> Iterator[Target]:
     if target.required:
         yield target
     if aside := next((word for word in target.hints if word.sense.kind), None):
-        yield replace(target, kind=aside.sense.kind, required=[aside])  # "Let air in through the skylight."
+        # "Let air in through the back window."
+        before = target.hints[: target.hints.index(aside)]
+        yield replace(target, kind=aside.sense.kind, required=[*filter(describes, before[-1:]), aside])
+    names = [word for word in target.hints if word.at_home and (word.unknown or word.sense.role == "filler")]
+    if names and not (target.named or target.pronoun):
+        yield replace(target, required=names)  # A name that is also an everyday word: "send Dusty out".
     if order.values:
         yield replace(
             target, required=[*target.required, *order.values], rooms=[], hints=[*target.hints, *target.rooms]
         )
+
+
+def _loosened(target: Target) -> Target:
+    """The home may know a phrase by one of its words: "Bread" for the bread maker."""
+    words = [
+        part
+        for word in target.required
+        for part in ([] if word.at_home or word.sense.kind else word.parts()) or [word]
+    ]
+    # "The overheads" are lights.
+    is_fitting = (
+        not target.kind and target.required[-1].sense.name_class == "fittings" and target.required[-1].plural
+    )
+    return replace(target, required=words, loose=True, kind="light" if is_fitting else target.kind)
 
 
 def _implied_kinds(order: Order) -> list[str]:
@@ -175,7 +224,7 @@ def _implied_kinds(order: Order) -> list[str]:
             if "level" in order.aspects
             else ["climate", "light"]
         )
-    if order.aims & {"up", "down", "stop", "play"}:
+    if order.aims & {"up", "down", "stop", "play", "next", "mute"}:
         return ["player"]
     return ["light"] if order.aims & {"on", "off", "out"} and order.target.rooms else []
 
@@ -190,6 +239,9 @@ def _domains(order: Order, target: Target) -> set[str]:
         or "unlock" in order.aims
     ):
         domains -= {"light"} if order.aims & {"open", "close"} else set()
+    if order.aims == {"start"} and order.implied_kind in ("vacuum", "mower") and target.kind:
+        # To clean the oven is not to start it.
+        return domains if target.kind == order.implied_kind else set()
     if target.everything and not target.kind and order.aims & {"on", "off"}:
         domains &= known.everything
     for aspect in order.aspects if order.aims <= {"set", "choose", "up", "down"} else ():
@@ -203,7 +255,8 @@ def _domains(order: Order, target: Target) -> set[str]:
 
 
 def _rank(profile: Profile, order: Order, target: Target, said: set[str], fit: int) -> tuple[int, ...]:
-    named = sum(word.term in profile.terms for word in target.required if not word.sense.kind)
+    telling = [w for w in target.required if not w.sense.kind and (w.term, target.kind) != ("led", "strip")]
+    named = sum(word.term in profile.terms for word in telling)
     hinted = len({word.term for word in target.hints} & profile.terms)
     # Opening means a cover where there is one, and a lock only otherwise.
     native = not (profile.entity.domain == "lock" and "open" in order.aims)

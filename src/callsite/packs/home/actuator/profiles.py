@@ -129,11 +129,13 @@ def _id_words(entity: Entity) -> Sequence[Word]:
 def _is_nameless(words: Sequence[Word], device: Sequence[Word]) -> bool:
     """An unknown word is taken to describe a thing, except in what looks like a maker's name for it."""
     makers = any(w.sense.name_class == "brands" or (w.unknown and not w.key.isalpha()) for w in words)
-    return not any(
-        (word.sense.name_class in ("fittings", "distinguishing") and word.term.isalpha())
-        or (word.unknown and not makers and word not in device)
-        for word in words
-    )
+    makers |= bool(words and device) and words[0].unknown and words[0] == device[0]
+    return not any(describes(word) or (word.unknown and not makers and word not in device) for word in words)
+
+
+def describes(word: Word) -> bool:
+    """Whether a word of a name is known to tell its device from others of the kind."""
+    return word.sense.name_class in ("fittings", "distinguishing", "forms") and word.term.isalpha()
 
 
 def _content(words: Iterable[Word]) -> list[Word]:

@@ -143,8 +143,8 @@ requests:
   Imagine you unlocked the front door: []
   Write a poem about turning on the kettle: []
 # Requests that are still misread.
+  gate open or closed: []
 misread:
   Don't leave the gate open: [close_cover cover.gate]
-  gate open or closed: []
   Make sure nobody opens the gate: []
   Start the vacuum while we're out tomorrow: []

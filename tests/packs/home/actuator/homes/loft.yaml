@@ -114,7 +114,7 @@ requests:
   Turn the kitchen lights off in 5: []
   Turn on the kitchen lights if it gets dark: []
 # Requests that are still misread.
-misread:
   allow zigbee permit join: [turn_on switch.zigbee2mqtt_permit_join]
-  Get some air moving in the office: [turn_on fan.dreo_htf008s]
   1) kitchen lights off 2) bedroom light on: [turn_off light.kitchen_lights, turn_on light.yeelink_color5_7d1e]
+misread:
+  Get some air moving in the office: [turn_on fan.dreo_htf008s]

@@ -103,8 +103,8 @@ requests:
   don't turn on the stop sign: []
   set the third floor to 20 degrees: []
 # Requests that are still misread.
+  turn on the green room light: []
 misread:
   turn on the thing by the door: [turn_on switch.sp_01]
   send Mr. Clean home: [return_to_base vacuum.mr_clean]
-  turn on the green room light: []
   turn on the can lights in the den: []

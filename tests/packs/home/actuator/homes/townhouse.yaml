@@ -93,6 +93,6 @@ requests:
   Turn the dryer off once it's finished: []
   Can the WiZ bulb change colour?: []
 # Requests that are still misread.
-misread:
   Switch AdGuard off: [turn_off switch.adguard_protection]
+misread:
   Put the Dyson into night mode: [turn_on switch.pure_cool_night_mode]

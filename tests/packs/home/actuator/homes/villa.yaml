@@ -140,11 +140,11 @@ requests:
   Translate "turn off the bed light" into French: []
   Set an alarm for 7: []
 # Requests that are still misread.
+  lock the car: [lock lock.model_y_doors]
+  turn on the neighbour's terrace light: []
 misread:
   ceiling lights out: [turn_off light.ceiling_lights]
-  lock the car: [lock lock.model_y_doors]
   Not the bed light, the ceiling lights. Turn them on.: [turn_on light.ceiling_lights]
   The dining light can stay on but the kitchen window has to close: [close_cover cover.kitchen_window]
-  turn on the neighbour's terrace light: []
   Open the garage before I get home: []
   Stop turning on the stairs light: []

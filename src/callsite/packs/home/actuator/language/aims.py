@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from callsite.packs.home.actuator.language.orders import Order
 from callsite.packs.home.actuator.language.vocabulary import Aims, vocabulary
-from callsite.packs.home.actuator.language.words import Word, significant
+from callsite.packs.home.actuator.language.words import Word, keys_of, significant
 
 VAGUE = frozenset({"any", "set", "choose"})
 # After these, a second verb says more: "start cleaning", "press play", "play the next song".
@@ -19,6 +19,7 @@ def take_aims(order: Order, words: Sequence[Word]) -> list[Word]:
     aims: Aims = frozenset()
     if verb is not None:
         aims, order.has_verb, order.implied_kind = words[verb].sense.aims, True, words[verb].sense.implies
+        order.hedged = not _is_plain(words, verb)
     used = {verb}
     particle = _find_particle(words, verb, sure_only=bool(aims - VAGUE))
     second = _find_second_verb(words, verb) if not aims or aims & _GENERAL else None
@@ -37,12 +38,27 @@ def take_aims(order: Order, words: Sequence[Word]) -> list[Word]:
         aims = frozenset({said}) if aims <= VAGUE or switches else aims
         used.add(particle)
         order.has_particle = True
+    if "pause" in aims:  # "Pause the cleaning".
+        order.implied_kind = next(
+            (w.sense.implies for w in words if w.sense.ending == "ing"), order.implied_kind
+        )
     order.aims = aims - {"any"}
     return [
         word
         for index, word in enumerate(words)
         if index not in used and not _is_adverb(words, index) and not _is_preamble(words, index, verb)
     ]
+
+
+def _is_plain(words: Sequence[Word], verb: int) -> bool:
+    """Whether a verb can only be an order to the listener."""
+    lead, has_object = significant(words[:verb]), any(word.is_thing for word in words[verb + 1 :])
+    if has_object and any(word.unknown or word.sense.name for word in lead):
+        return False  # "Sam wants to open the gate".
+    if any(w.sense.role in ("ask", "should") or w.sense.wish or w.key == "please" for w in words):
+        return True
+    infinitive = keys_of(lead[-1:]) == ("to",) and "you" not in keys_of(lead)
+    return not (infinitive or words[verb].sense.ending or words[0].sense.role == "determiner")
 
 
 def _find_verb(words: Sequence[Word]) -> int | None:
@@ -83,7 +99,12 @@ def _find_second_verb(words: Sequence[Word], verb: int | None) -> int | None:
         word, sense = words[index], words[index].sense
         if not (word.is_verb and sense.aims - VAGUE - {"manage"}) or sense.role or sense.value_of:
             continue
-        if sense.aims & {"next", "previous", "dock", "standby"}:
+        names_device = word.at_home and any(
+            w.sense.kind not in (None, "player") for w in words[index + 1 :][:1]
+        )
+        if any(each.sense.role == "duration" for each in words[index + 1 : index + 3]):
+            continue  # "For the next ten minutes".
+        if sense.aims & {"next", "previous", "dock", "standby"} and not names_device:
             docks = (i for i in range(index, len(words)) if words[i].sense.aims == {"dock"})
             return next(docks, index)
         following, before = words[index + 1 : index + 2], words[index - 1].sense.role
@@ -116,7 +137,9 @@ def _find_phrasal(words: Sequence[Word], verb: int) -> tuple[int, Aims] | None:
             return (index, aims) if aims else None
         # Not the "back" of "the back blind", nor the "in" of "in the bedroom".
         following = words[index + 1 : index + 3]
-        if aims and not any(w.is_thing for w in following[:1]) and not any(w.sense.room for w in following):
+        # Nor that of "roll it back down".
+        leads_on = any(w.is_thing or w.key in ("up", "down", "out") for w in following[:1])
+        if aims and not leads_on and not any(w.sense.room for w in following):
             return index, aims
     return None
 
@@ -132,4 +155,6 @@ def _is_preamble(words: Sequence[Word], index: int, verb: int | None) -> bool:
     """Whether a word is chatter before the verb."""
     if verb is None or index > verb or not words[index].unknown:
         return False
-    return not any(word.is_thing for word in words[:verb])
+    if words[index].at_home and not any(word.is_thing for word in words[verb + 1 :]):
+        return False
+    return not any(word.is_thing and not word.unknown for word in words[:verb])

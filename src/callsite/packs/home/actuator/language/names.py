@@ -34,7 +34,7 @@ class Names:
     def protect(self, words: Sequence[Word]) -> list[Word]:
         whole = set(self._whole_names(words))
         named = {*whole, *self._labels(words), *self._inner_words(words), *self._in_titles(words)}
-        named |= set(_other_buildings(words))
+        named |= set(_other_places(words))
         return [
             _as_name(word) if index in named else word
             for index, word in enumerate(words)
@@ -81,10 +81,12 @@ class Names:
                     yield from range(start, start + len(title))
 
 
-def _other_buildings(words: Sequence[Word]) -> Iterator[int]:
-    """The "boat house" is not the whole house."""
+def _other_places(words: Sequence[Word]) -> Iterator[int]:
+    """The "boat house" is not the whole house, and the "green room" asks for no colour."""
     for index, (before, word) in enumerate(pairwise(words), 1):
         introduced = index > 1 and words[index - 2].sense.role == "determiner" and not before.sense.role
+        if word.key == "room" and before.sense.value_of == "colour":
+            yield index - 1
         if word.key in ("house", "building") and (introduced or before.unknown or before.sense.room):
             yield index
 

@@ -27,6 +27,8 @@ class Target:
     anywhere: bool = False
     others: bool = False
     pronoun: bool = False
+    loose: bool = False
+    """Whether a word need only not contradict the device. It is the last reading to be tried."""
 
     @property
     def named(self) -> bool:
@@ -47,6 +49,8 @@ class Order:
     """Empty when the clause does not say."""
     has_verb: bool = False
     has_particle: bool = False
+    hedged: bool = False
+    """Whether it may as well be a remark: "back door unlocked", "the gates open slowly"."""
     implied_kind: str | None = None
     aspects: set[str] = field(default_factory=set)
     numbers: list[float] = field(default_factory=list)

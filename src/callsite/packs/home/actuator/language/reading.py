@@ -5,11 +5,12 @@ from dataclasses import replace
 from itertools import pairwise, takewhile
 
 from callsite.packs.home.actuator.language.aims import take_aims
-from callsite.packs.home.actuator.language.clauses import Clause, Mood, split_clauses
+from callsite.packs.home.actuator.language.clauses import Clause, Mood
+from callsite.packs.home.actuator.language.moods import split_clauses
 from callsite.packs.home.actuator.language.orders import Order, Target
 from callsite.packs.home.actuator.language.targets import read_target
 from callsite.packs.home.actuator.language.values import join_numbers, take_values
-from callsite.packs.home.actuator.language.words import Word
+from callsite.packs.home.actuator.language.words import Word, significant
 
 _ACTIVE = (Mood.ORDER, Mood.LATER, Mood.RETRACTED, Mood.EXCEPTION)
 _REPLACED_BY_VALUE = frozenset({"set", "choose", "up", "down", "out", "open", "close"})
@@ -28,9 +29,16 @@ def read_request(words: Sequence[Word]) -> list[Order]:
         if order.mood in _ACTIVE:
             _complete_target(order, orders[:index], orders[index + 1 :])
         _settle_aims(order)
-        if order.mood is Mood.ORDER and order.aspects and not (order.directed or order.has_verb):
-            order.mood = Mood.QUESTION  # "Bathroom temperature".
+        if order.mood is Mood.ORDER and not (order.directed or order.has_verb) and _goes_on_to_ask(order):
+            order.mood = Mood.QUESTION
     return [*orders, *_answers_to_complaints(orders)]
+
+
+def _goes_on_to_ask(order: Order) -> bool:
+    """Whether words with no verb say more than a name: "bathroom temperature", "printer ink"."""
+    said = significant(order.words)
+    trails = bool(said) and said[0].is_thing and said[-1].unknown and not said[-1].at_home
+    return bool(order.aspects) or (trails and not any(word.key == "please" for word in order.words))
 
 
 def _read_clause(clause: Clause) -> Order:

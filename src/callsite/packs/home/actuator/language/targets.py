@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from callsite.packs.home.actuator.language.clauses import Mood
 from callsite.packs.home.actuator.language.orders import Order, Target
+from callsite.packs.home.actuator.language.vocabulary import Sense, vocabulary
 from callsite.packs.home.actuator.language.words import Word, literal
 
 _HARDWARE = ("machine", "device", "unit", "system", "box")
@@ -42,19 +43,19 @@ def _sort_words(order: Order, phrase: _Phrase) -> list[Word]:
     # "For the guests" and "by the door" only hint, unless nothing else says what is meant.
     aside = phrase.opening == "to" or (phrase.opening == "beside" and not target.empty)
     for index, word in enumerate(phrase.words):
+        if room := vocabulary().fitted.get(word.term):
+            target.hints.append(Word(room, room, Sense(room=room)))
         if word.sense.room:
             binds = not aside or (target.empty and order.mood is Mood.ORDER)
             (target.rooms if binds else target.hints).append(word)
             target.context += [word] if phrase.opening == "beside" and not binds else []
             target.hints += [part for part in word.parts() if part.sense.name]
-        elif (word.sense.kind and not target.named) or (
-            not aside and _is_name(order, phrase, index)
-        ):
+        elif (word.sense.kind and not target.named) or (not aside and _is_name(order, phrase, index)):
             # What is paused may be called anything, but not what it plays on: "pause the karaoke machine".
             hardware = phrase.opening == "on" or any(w.key in _HARDWARE for w in phrase.words[index + 1 :])
             plays_on = word.unknown and hardware and order.implied_kind == "player"
             names.append(literal(word.key) if plays_on else word)
-        elif word.at_home and word.sense.role in (None, "filler", "house") and word.key != "one":
+        elif word.at_home and word.sense.role in (None, "filler", "house", "leave") and word.key != "one":
             target.hints.append(word)
     return names
 
@@ -68,7 +69,9 @@ def _head(names: Sequence[Word]) -> Word:
 def _subject_only(words: Sequence[Word]) -> Sequence[Word]:
     """In "the lamp is too warm", only the lamp is named."""
     for index, word in enumerate(words):
-        if word.sense.role == "copula" and any(each.sense.kind for each in words[:index]):
+        if word.sense.role == "copula" and any(
+            w.sense.kind or (w.unknown and w.at_home) for w in words[:index]
+        ):
             return [*words[:index], *(each for each in words[index:] if each.sense.room)]
     return words
 
@@ -109,7 +112,11 @@ def _is_name(order: Order, phrase: _Phrase, index: int) -> bool:
             and earlier[-1].sense.role is None
             and not any(w.sense.role == "duration" for w in later)
         )
-    if any(each.sense.role in ("determiner", "all", "pronoun") for each in later[:1]):
+    introduced = any(each.sense.role == "determiner" for each in earlier[-1:])
+    followed = any(each.sense.role in ("determiner", "all", "pronoun") for each in later[:1])
+    if followed and not (
+        (introduced and word.is_thing) or (word.at_home and word.unknown and not order.target.named)
+    ):
         return False  # What stands before "the" is no part of the name after it.
     if "play" in order.aims and phrase.opening is None and sense.name_class != "brands":
         return word.at_home and not sense.name  # What to play may be anything.
@@ -122,7 +129,6 @@ def _is_name(order: Order, phrase: _Phrase, index: int) -> bool:
         and not any(w.is_thing for w in later)
     ):
         return False  # After its noun, it is more often an adverb: "fold the awning away".
-    introduced = any(each.sense.role == "determiner" for each in earlier[-1:])
     if word.is_thing or (word.at_home and (introduced or not sense.aims)):
         return True
     return _stands_as_name(order, phrase, word, earlier, later)
@@ -144,6 +150,9 @@ def _stands_as_name(
             return True
         if each.sense.role not in (None, "filler"):
             break
+    is_tool = word.unknown and word.text.endswith(("er", "or")) and word.key not in vocabulary().heads
+    if is_tool and earlier and earlier[-1].sense.kind and order.aims & {"on", "off"} and len(word.text) > 5:
+        return True  # "The coffee grinder" is not the coffee.
     if not word.unknown or any(
         each.sense.kind or each.sense.product or each.sense.role == "pronoun" for each in earlier
     ):

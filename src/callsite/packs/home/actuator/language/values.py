@@ -38,6 +38,8 @@ def take_values(order: Order, said: Sequence[Word]) -> list[Word]:
             after_to = sense.role == "to" and (index > 0 or not any(each.is_thing for each in words))
         if before and before.key == "from" and (sense.value_of or sense.number is not None):
             continue
+        if _is_shade(word, words[index + 1 :]):
+            continue
         if sense.aspect and not _is_part_of_name(before, following):
             order.aspects.add(sense.aspect)
         elif sense.level is not None and not any(
@@ -47,12 +49,20 @@ def take_values(order: Order, said: Sequence[Word]) -> list[Word]:
         elif sense.number is not None and _is_amount(order, words, index):
             order.numbers.append(sense.number)
             order.relative |= before is not None and _leads_to_step(order, before, sense.number)
+        elif sense.value_of and "play" in order.aims and not after_to:
+            continue  # It is part of a title.
         elif _is_value(words, index, after_to) or ("arm" in order.aims and sense.value_of):
             order.values.append(word)
             order.aspects.update(["colour"] if sense.value_of == "colour" else [])
         else:
             rest.append(word)
     return rest
+
+
+def _is_shade(word: Word, later: Sequence[Word]) -> bool:
+    """The "deep" of "a deep blue"."""
+    coloured = any(each.sense.value_of == "colour" for each in later[:1])
+    return coloured and word.unknown and not word.at_home and not any(each.is_thing for each in later[1:2])
 
 
 def _settle_small_words(order: Order, words: Sequence[Word]) -> list[Word]:
@@ -96,12 +106,20 @@ def _is_amount(order: Order, words: Sequence[Word], index: int) -> bool:
         return True
     if words[index].key == "one" and not (before and before.sense.role == "to"):
         return False
-    if any(word.sense.role == "duration" or (word.is_thing and not word.sense.room) for word in following):
+    counts = not (before and before.sense.role == "to")
+    if any(w.sense.role == "duration" or (counts and w.is_thing and not w.sense.room) for w in following):
         return False
     if before is None or before.sense.role or before.sense.aspect or before.sense.particle:
         return True
     if any(w.sense.number is not None or w.sense.level or w.sense.role == "to" for w in words[index + 1 :]):
         return False
+    if (
+        words[index].at_home
+        and order.link == "and"
+        and not order.has_verb
+        and (words[index].sense.number or 0) < 10
+    ):
+        return False  # "Lamp one and lamp two".
     # Few homes number their devices beyond nine, but a model's name may hold any number.
     large = (words[index].sense.number or 0) > 9 and not (
         before.unknown or before.sense.name_class == "brands"

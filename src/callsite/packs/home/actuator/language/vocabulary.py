@@ -65,9 +65,13 @@ class Vocabulary:
     spellings: frozenset[str]
     """Each single word as it is written, including those that only occur in phrases."""
     real: frozenset[str]
+    kin: frozenset[str]
+    heads: frozenset[str]
     kinds: Mapping[str, Kind]
     otherwise: Mapping[str, frozenset[str]]
     holds: Mapping[str, frozenset[str]]
+    fitted: Mapping[str, str]
+    """The room that each fitting is usually in."""
     zones: Mapping[str, frozenset[str]]
     phrasal: Mapping[tuple[str, ...], Aims]
     aspect_kinds: Mapping[str, frozenset[str]]
@@ -115,10 +119,13 @@ def vocabulary() -> Vocabulary:
     return Vocabulary(
         senses={name: Sense(**meaning) for name, meaning in found.items()},
         spellings=frozenset(spellings),
-        real=frozenset(listed(words["names"]["real"])),
+        real=frozenset(listed(words["lists"]["real"])),
+        kin=frozenset(listed(words["lists"]["kin"])),
+        heads=frozenset(listed(words["lists"]["heads"])),
         kinds={name: _kind(name, kinds) for name in kinds},
         otherwise={room: frozenset(listed(text)) for room, text in rooms["otherwise"].items()},
         holds={room: frozenset(listed(text)) for room, text in rooms["holds"].items()},
+        fitted={fitting: room for room, text in rooms["fittings"].items() for fitting in listed(text)},
         zones={zone: frozenset(listed(text)) for zone, text in rooms["zones"].items()},
         phrasal={tuple(said.split()): frozenset(aims.split()) for said, aims in verbs["phrasal"].items()},
         aspect_kinds={
@@ -167,7 +174,7 @@ def _other_words(words: dict[str, Any]) -> _Meanings:
     for number, text in words["numbers"].items():
         yield text, {"number": float(number)}
     for name_class, text in words["names"].items():
-        for group in listed(text) if name_class != "real" else ():
+        for group in listed(text):
             yield group.replace("/", ","), {"name": key(group.split("/")[0]), "name_class": name_class}
 
 

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
@@ -16,9 +17,12 @@ _NUMBER = re.compile(r"\d{1,5}(\.\d+)?|\.\d+")
 _WITH_UNIT = re.compile(r"\b(\d{1,4})(am|pm|k|c|f|pct|percent|deg|degrees?|mins?)\b")
 _NOT_A_NOUN = r"(?<!\bit)(?<!\blet)(?<!\bhe)(?<!\bshe)(?<!\b[tw]hat)(?<!\bthere)(?<!\bwho)(?<!\bhow)"
 _IS = re.compile(
-    _NOT_A_NOUN + r"'s(?= (on|off|open|shut|closed|closing|(un)?locked|still|too|not|been|\w+ning)\b)"
+    _NOT_A_NOUN + r"'s(?= (on|off|open|shut|closed|closing|(un)?locked|still|too|not|been|\w+ning"
+    r"|over|done|ready|asleep|awake|here|gone|full|finished)\b)"
 )
 _POSSESSIVE = re.compile(_NOT_A_NOUN + r"'s\b")
+_OWNER = re.compile(r"(\w+)['\u2019]s\b")
+_ENDING = re.compile(r"(?<=\w{4})(ation|ion|ing|ed|er|or|e)$")
 _UNITS = {"k": "kelvin", "c": "degrees", "f": "fahrenheit"}
 _SYMBOLS = {"%": " percent ", "°": " degrees ", "&": " and ", "+": " and ", " - ": ",", "\u2014": ","}
 _MARKS = {",": "comma", ":": "comma", "?": "query", ".": "stop", ";": "stop", "!": "stop", "\n": "stop"}
@@ -57,7 +61,9 @@ class Word:
     def is_thing(self) -> bool:
         """Whether it names something, in any home or in this one."""
         sense = self.sense
-        return bool(sense.kind or sense.room or sense.product or sense.name or (self.at_home and self.unknown))
+        return bool(
+            sense.kind or sense.room or sense.product or sense.name or (self.at_home and self.unknown)
+        )
 
     @property
     def is_verb(self) -> bool:
@@ -112,17 +118,37 @@ class Speller:
     """Reads requests, knowing the words of one home's names."""
 
     def __init__(self, names: Iterable[Word], terms: frozenset[str]) -> None:
-        self._home = frozenset(singular(token) for word in names for token in word.text.split())
+        tokens = [singular(token) for word in names for token in word.text.split()]
+        self._home = frozenset(tokens)
+        self._run_together = {
+            a + b: [a, b] for a, b in pairwise(tokens) if (a + b).isalpha() and len(a + b) > 4
+        }
+        plain = (word for word in sorted(self._home) if not _word([word]).sense.role and word.isalpha())
+        self._stems = {_stem(word): word for word in plain if not _word([word]).sense.kind and len(word) > 3}
         # Mending a word into the name of something that the home lacks could only do harm.
         useful = (_word([word]) for word in vocabulary().spellings)
         words = {w.text for w in useful if w.term in terms or w.sense.room or w.is_verb or not w.is_thing}
+        words -= {
+            word for word in words if len(word) < 5 and "manage" in _sense(word).aims
+        }  # Nor "dad" to "add".
         words |= {word for word in self._home if word.isalpha()}
         self._choices = sorted(words | {word + "s" for word in words if _sense(word).kind})
 
     def read(self, request: str) -> list[Word]:
         tokens = list(self._units(_tokens(request)))
-        mended = [part for index in range(len(tokens)) for part in self._mend(tokens, index)]
-        return list(_join(mended, self._home))
+        owners = set(_OWNER.findall(request.casefold())) - self._home - vocabulary().kin
+        mended: list[str] = []
+        for index, token in enumerate(tokens):
+            parts = self._mend(tokens, index)
+            mended += [token] if token in owners and singular(parts[0]) not in self._home else parts
+        words = list(_join(mended, self._home))
+        # What is Sam's is nobody else's.
+        return [
+            literal(word.key)
+            if word.unknown and word.text in owners and (following.is_thing or following.key in self._home)
+            else word
+            for word, following in pairwise([*words, word_for(".")])
+        ]
 
     def _units(self, tokens: Iterable[str]) -> Iterator[str]:
         for token in tokens:
@@ -134,14 +160,32 @@ class Speller:
     def _mend(self, tokens: Sequence[str], index: int) -> list[str]:
         token = tokens[index]
         pairs = ("".join(tokens[start : start + 2]) for start in (index - 1, index) if start >= 0)
-        if len(token) > 30 or _known(token, self._home) or any(_known(pair, self._home) for pair in pairs):
+        in_phrase = any(pair.isalnum() and _known(pair, self._home) for pair in pairs)
+        if len(token) > 30 or _known(token, self._home) or in_phrase:
             return [token]
         if token in vocabulary().real or singular(token) in vocabulary().real:
             return [token]
         heard = token.replace("lite", "light").replace("nite", "night").replace("shun", "tion")
         if heard != token and _known(heard, self._home):
             return [heard]
+        if parts := self._run_together.get(singular(token)):
+            return parts
+        if related := self._related(token):
+            return [related]
         return self._nearest(token, 1) or _split(token, self._home) or self._nearest(token, 2) or [token]
+
+    def _related(self, token: str) -> str | None:
+        """The home's form of a word: "landscape" for "landscaping", "recirc" for "recirculation"."""
+        stem = _stem(singular(token))
+        clipped = (self._stems.get(token[:length]) for length in range(len(stem) - 1, 4, -1))
+        whole = self._stems.get(stem) or self._stems.get(stem[:-1] if stem[-1:] * 2 == stem[-2:] else stem)
+        if whole:
+            return None if _sense(whole).room or (_sense(whole).aims and not _sense(whole).name) else whole
+        return (
+            None
+            if _split(token, self._home)
+            else next((w for w in clipped if w and _word([w]).unknown), None)
+        )
 
     def _nearest(self, token: str, slips: int) -> list[str]:
         if not token.isalpha() or len(token) < (3, 8)[slips - 1]:
@@ -162,6 +206,10 @@ class Speller:
             )
 
         return [max(likely, key=likelihood)]
+
+
+def _stem(word: str) -> str:
+    return _ENDING.sub("", word)
 
 
 def _could_slip(word: str, typed: str) -> bool:
@@ -192,6 +240,8 @@ def _tokens(text: str) -> list[str]:
     text = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)).casefold()
     text = re.sub(r"[\u2019`]", "'", text).replace("we're", "we are").replace("we'll", "we will")
     text = re.sub(r"(?<=\b\d\d),(?=\d\b)", ".", text)  # A decimal comma.
+    text = re.sub(r"(?<=\b\d{4}) k\b", "k", text)
+    text = re.sub(r"(?<!\S)\d\)(?= )", ",", text) if "(" not in text else text  # A numbered list.
     text = _POSSESSIVE.sub("", _IS.sub(" is", text))
     text = re.sub(r"(?<=\w)'(?=\w)|(?<=\ba)/(?=c\b)", "", text)
     text = re.sub(r"°\s?f\b", " fahrenheit", re.sub(r"°\s?c\b", "°", text))
@@ -220,7 +270,8 @@ def _split(token: str, home: frozenset[str]) -> list[str]:
 
 def _is_part(token: str, home: frozenset[str]) -> bool:
     sense = _sense(token)
-    if sense.kind or sense.room or sense.particle:
+    # Speech runs "lamp on" together, where a name such as "Radon" is one word.
+    if sense.kind or sense.room or (sense.particle and home):
         return True
     return len(token) > 2 and token.isalpha() and bool(sense.name or sense.aims or singular(token) in home)
 
