@@ -38,6 +38,8 @@ def score(name, text, key, calls=(), tools=None):
         ("label", "**Other**.\n\nBecause", "OTHER"),
         ("label", "Needs  review, I think", "needs review"),
         ("label", "True.", True),
+        ("label", "```text\nbilling\n```", "billing"),
+        ("label", "- billing", "billing"),
         ("label", "K\u00fcche…", "Ku\u0308che"),
         ("exact", "K\u00fcche", "Ku\u0308che"),
         ("label", "3", 3.0),

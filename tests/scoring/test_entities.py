@@ -375,3 +375,16 @@ def test_any_text_is_scored(answer):
 )
 def test_an_answer_that_loops_is_scored(piece):
     assert not score(piece * 500, ["Leeds", "York", "VLAN 1"]).passed
+
+
+@pytest.mark.parametrize(
+    ("answer", "name", "passed"),
+    [
+        ("It is 42.0.", "42", True),
+        ("$1,200.00", "$1,200", True),
+        ("42.05", "42", False),
+        ("10.0.0.1", "10", False),
+    ],
+)
+def test_a_whole_number_may_be_written_with_an_empty_fraction(answer, name, passed):
+    assert score(answer, [name]).passed is passed

@@ -28,6 +28,7 @@ VALUES = st.recursive(
         ("For {name}: [1]", [1]),
         ('[note] {"a": 1}', {"a": 1}),
         ('["```"]', ["```"]),
+        ("See [below]:\n```json\n[1]\n```\nThat is [all].", [1]),
     ],
 )
 def test_json_is_found(text, value):

@@ -21,7 +21,8 @@ _CLOSER = {"[": "]", "{": "}"}
 
 
 def extract_json(text: str) -> Any:
-    """The JSON in an answer: as it stands, else without code fences, else between its outermost brackets.
+    """The JSON in an answer: as it stands, else without code fences, else between its outermost brackets,
+    else in its one fenced block.
 
     Raises ValueError when there is none.
     """
@@ -44,7 +45,7 @@ def unfenced(text: str) -> str:
 
 
 def _candidates(text: str) -> Iterator[str]:
-    yield text
+    yield (whole := text)
     if "```" in text:
         text = _FENCE_MARK.sub("", text)
         yield text
@@ -55,6 +56,9 @@ def _candidates(text: str) -> Iterator[str]:
         if before.count(outer) <= before.count(_CLOSER[outer]):
             end = text.rfind(_CLOSER[text[start]])
             yield text[start : end + 1] if end > start else text[start:]
+    # The prose around a fence may have brackets of its own.
+    if "```" in whole and len(blocks := _split(whole)[1]) == 1:
+        yield blocks[0][1]
 
 
 def parse_json(text: str, pairs: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:

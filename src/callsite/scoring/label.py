@@ -15,6 +15,7 @@ from callsite.scoring.keys import as_word, from_cell, show
 # Signs that tell labels apart stay: -1, C++, C#, <5.
 _PUNCTUATION = ".,:;!?\"'`*_()[]{}\u2018\u2019\u201c\u201d\u201e«»。、「」¿¡\ufeff"
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+_MARKDOWN = re.compile(r"\s*(?:```\w*\r?\n(?=[^`\s])|[-*•] +(?=[^\W\d]))")
 _BARE_FRACTION = re.compile(r"\.\d")
 
 
@@ -24,7 +25,8 @@ def read_label(text: str) -> str:
 
 
 def _words(text: str, most: int = -1) -> list[str]:
-    words = text.split(maxsplit=most)
+    opening = _MARKDOWN.match(text)
+    words = text[opening.end() if opening else 0 :].split(maxsplit=most)
     return [_bare(word) for word in (words if most < 0 else words[:most])]
 
 

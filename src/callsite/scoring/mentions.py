@@ -39,6 +39,7 @@ _IPV6 = re.compile(r"(?<![\w:])[0-9a-f]{0,4}(?::[0-9a-f]{0,4}){2,7}(?![\w:])")
 _ADDRESS = re.compile(r"\d+(\.\d+){3}|[0-9a-f]*(:[0-9a-f]*){2,}")
 _NUMBERED = re.compile(r"([^\W\d_]+) (\d+)")
 _NUMBER = re.compile(r"[\d,]+")
+_NO_FRACTION = re.compile(r"^\.00?(?!\w|\.\d)")
 _JOINED_BEFORE = re.compile(rf"{_LETTER}[-_.]?\Z")
 _JOINED_AFTER = re.compile(rf"(?!-(?:based|owned|hosted|made)\b)[-_.]?{_LETTER}|[+#]")
 _DIGITS_BEFORE = re.compile(rf"(?:\d:|{_LETTER}/|::)\Z")
@@ -141,6 +142,8 @@ def _is_whole(text: str, start: int, end: int, name: str) -> bool:
     before, after = text[max(0, start - 2) : start], text[end : end + 8]
     if re.match(_LETTER, name[0]) and _JOINED_BEFORE.search(before):
         return False
+    if _NUMBER.fullmatch(name.lstrip("$€£")):
+        after = _NO_FRACTION.sub("", after)
     if re.match(_LETTER, name[-1]) and _JOINED_AFTER.match(after):
         return False
     if _ADDRESS.fullmatch(name):
