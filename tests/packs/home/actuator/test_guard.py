@@ -101,6 +101,8 @@ def test_talk_of_letting_someone_in_is_no_order(frame):
     [
         "oh no {}",
         "it's me {}",
+        "the plumber's here go ahead and {}",
+        "Nabu could you {}",
         "before I forget {}",
         "one more thing {}",
         "we're leaving in 5 minutes, {}",

@@ -271,8 +271,8 @@ def _named_kinds(words: Sequence[Word], domain: str) -> list[str]:
 def _climate_kinds(entity: Entity, fits: dict[str, int]) -> list[str]:
     modes = entity.attributes.get("hvac_modes")
     if not isinstance(modes, list | tuple):
-        # Most thermostats run the heating, and heat pumps and fan coils do both.
-        both = fits.keys() & {"heat_pump", "fan_coil"}
+        # Most thermostats run the heating, and these kinds cool too.
+        both = fits.keys() & {"heat_pump", "fan_coil", "forced_air"}
         modes = ["heat", "cool"] if both else [] if "air_conditioner" in fits else ["heat"]
     return [
         kind

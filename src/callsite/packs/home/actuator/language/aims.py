@@ -28,7 +28,9 @@ def take_aims(order: Order, words: Sequence[Word]) -> list[Word]:
     if verb is not None and (phrasal := _find_phrasal(words, verb)):
         aims = phrasal[1]
         used.add(phrasal[0])
-    elif second is not None and (particle is None or words[second].sense.aims & _DEFINITE):
+    elif second is not None and (
+        particle is None or words[second].sense.aims & _DEFINITE or _is_result(words, second)
+    ):
         aims = aims if "stop" in aims else words[second].sense.aims
         order.implied_kind = words[second].sense.implies or order.implied_kind
         used |= {second, particle}
@@ -52,13 +54,21 @@ def take_aims(order: Order, words: Sequence[Word]) -> list[Word]:
 
 def _is_plain(words: Sequence[Word], verb: int) -> bool:
     """Whether a verb can only be an order to the listener."""
-    lead, has_object = significant(words[:verb]), any(word.is_thing for word in words[verb + 1 :])
+    # What comes before "could you" is chatter, unlike what comes before "wants".
+    asked = [i for i, word in enumerate(words[:verb]) if word.sense.role == "ask" and " " in word.text]
+    lead = significant(words[max(asked, default=0) : verb])
+    has_object = any(word.is_thing for word in words[verb + 1 :])
     if has_object and any(word.unknown or word.sense.name for word in lead):
         return False  # "Sam wants to open the gate".
     if any(w.sense.role in ("ask", "should") or w.sense.wish or w.key == "please" for w in words):
         return True
     infinitive = keys_of(lead[-1:]) == ("to",) and "you" not in keys_of(lead)
     return not (infinitive or words[verb].sense.ending or words[0].sense.role == "determiner")
+
+
+def _is_result(words: Sequence[Word], index: int) -> bool:
+    """The "warmed" of "get it warmed up"."""
+    return words[index].sense.ending == "ed" and keys_of(words[index + 1 : index + 2]) == ("up",)
 
 
 def _find_verb(words: Sequence[Word]) -> int | None:

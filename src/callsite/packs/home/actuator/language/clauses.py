@@ -199,7 +199,11 @@ def _run_on(so_far: Sequence[Word], rest: Sequence[Word]) -> int | None:
         return len(so_far) - 1  # "Kettle off Sam left it on".
     if said[-1].text in _SAYING and said[0].text in ("he", "she", "they", "someone", "somebody"):
         return None
-    if so_far[-1].key in ("me", "here", "ready") and roles[-1] in STATING and _commands(rest):
+    if (
+        so_far[-1].key in ("me", "here", "ready")
+        and roles[-1] in STATING
+        and (role == "ask" or _commands(rest))
+    ):
         return len(so_far)  # "It's me open the gate".
     if (
         roles[-1] in (*STATING, "to", "not", "determiner", "ask", "should", "question")
