@@ -292,3 +292,30 @@ def test_a_result_that_is_an_error_in_json_is_a_rejected_call(tmp_path, serve, m
     )
     study.run()
     assert trials(study)[0][0].effort.rejected == rejected
+
+
+def raising(name):
+    def function(prompt, base_url):
+        agent(prompt, base_url)
+        raise type(name, (Exception,), {})
+
+    return function
+
+
+@pytest.mark.parametrize(
+    ("function", "reply", "outcome"),
+    [
+        (agent, calling(("stock", '{"part": ')), "answered"),
+        (agent, calling(("stock", {"name": "bolt"})), "answered"),
+        (in_json_mode, chat("There are forty."), "answered"),
+        (in_json_mode, chat('{"total"', "length"), "cut_off"),
+        (lambda prompt, base_url: agent(prompt, base_url) or None, chat(""), "answered"),
+        (raising("OutputParserException"), chat("40"), "answered"),
+        (raising("GraphRecursionError"), chat("40"), "step_limit"),
+    ],
+)
+def test_a_crash_that_the_model_brought_about_fails_its_case(tmp_path, serve, function, reply, outcome):
+    study = study_of(tmp_path, serve(lambda call: reply), function, ["bolt"])
+    study.run()
+    cell = cells(study)["stock", "m"]
+    assert (cell["outcomes"], cell["accuracy"]) == ({outcome: 1}, 0)

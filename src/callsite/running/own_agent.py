@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import reprlib
 import time
 from dataclasses import asdict, replace
@@ -18,7 +19,7 @@ from callsite.providers.wire import MALFORMED
 from callsite.running import agent_turns
 from callsite.running.journey import Ask, Journey
 from callsite.running.threads import call_user_code
-from callsite.running.tool_calls import BackendDown
+from callsite.running.tool_calls import BackendDown, is_network_failure
 from callsite.running.tool_loop import with_ids
 from callsite.scoring.extract import unfenced
 from callsite.study.agents import Agent
@@ -26,6 +27,9 @@ from callsite.study.keys import digest
 from callsite.study.user_code import describe
 
 _MODELS_OWN = ("temperature", "thinking")
+# The classes by which LangChain, OpenAI's Agents SDK and Pydantic AI say that the model failed.
+_OWN_LIMITS = {"GraphRecursionError", "MaxTurnsExceeded", "UsageLimitExceeded"}
+_BAD_OUTPUT = {"OutputParserException", "ModelBehaviorError", "UnexpectedModelBehavior"}
 
 
 class AgentTrial:
@@ -175,10 +179,36 @@ class AgentTrial:
     def _answer(self, work: "asyncio.Future[Any]") -> Reply:
         if work.cancelled():
             raise BackendDown("The agent was cancelled from within. Mend it.")
+        steps = self._journey.steps
         if error := work.exception():
-            raise BackendDown(f"The agent raised {describe(error)}. Mend it; the model is not blamed.")
-        if not self._journey.steps:
+            return self._crashed(error)
+        if not steps:
             raise BackendDown("The agent made no call to base_url, so its answer is not this model's.")
-        if not isinstance(text := work.result(), str):
+        last, text = steps[-1].reply, work.result()
+        # Clients give None for the text of a reply that has none.
+        if not isinstance(text, str) and (text is not None or last.text):
             raise BackendDown(f"The agent returned {reprlib.repr(text)}. Return its answer as text.")
-        return Reply(text=text, outcome=self._journey.steps[-1].reply.outcome)
+        return Reply(text=text or "", outcome=last.outcome)
+
+    def _crashed(self, error: BaseException) -> Reply:
+        """Leaving out a crash that the model brought about would flatter that model."""
+        steps, kinds = self._journey.steps, {kind.__name__ for kind in type(error).__mro__}
+        if steps and kinds & _OWN_LIMITS:
+            cause = f"It had not answered at the agent's own limit ({type(error).__name__})."
+            return Reply(outcome=Outcome.STEP_LIMIT, error=cause)
+        if (
+            not steps
+            or is_network_failure(error)
+            or not (kinds & _BAD_OUTPUT or _is_to_blame(steps[-1], error))
+        ):
+            raise BackendDown(f"The agent raised {describe(error)}. Mend it; the model is not blamed.")
+        last = steps[-1].reply
+        note = f"the agent raised {type(error).__name__} at a faulty reply, which failed the case"
+        steps[-1] = replace(steps[-1], reply=replace(last, adjustments=[*last.adjustments, note]))
+        return Reply(outcome=last.outcome)
+
+
+def _is_to_blame(step: Step, error: BaseException) -> bool:
+    """Whether the reply was cut off, broke a tool's schema, or was the JSON that did not parse."""
+    unparsed = isinstance(error, json.JSONDecodeError) and error.doc.strip() == step.reply.text.strip()
+    return unparsed or step.reply.outcome is Outcome.CUT_OFF or any(each.rejected for each in step.results)
