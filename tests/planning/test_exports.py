@@ -52,6 +52,7 @@ def test_wactorz_gets_its_own_names_for_the_sites():
         "LLM_OVERRIDES": "intent=ollama:qwen3:4b,ha=ollama:qwen3:4b,planner=openai:m",
     }
     assert any("no override for facts" in note for note in notes)
+    assert any("OPENAI_API_KEY=unused" in note for note in notes)
 
 
 def test_code_is_never_left_to_a_model_that_was_chosen_only_for_planning():

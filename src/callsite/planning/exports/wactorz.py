@@ -54,6 +54,10 @@ def export_wactorz(plan: Plan, configured: Mapping[str, Model], gateway_url: str
         settings = {"LLM_PROVIDER": default.provider, "LLM_MODEL": default.model_id}
         settings |= {_ADDRESSES[each.provider]: _address(each) for each in used.values() if each.replicas}
         specs = {theirs: models[name].model for theirs, name in chosen.items()}
+    if "OPENAI_URL" in settings and (obstacle or not any(map(_has_openai_key, used.values()))):
+        notes.append(
+            "Wactorz cannot use OPENAI_URL without a key. If it has none, set OPENAI_API_KEY=unused."
+        )
     settings["LLM_OVERRIDES"] = ",".join(f"{site}={spec}" for site, spec in specs.items())
     return Export("\n".join(f"{name}={shlex.quote(value)}" for name, value in settings.items()), notes)
 
@@ -83,6 +87,10 @@ def _obstacles(used: Mapping[str, Model]) -> Iterator[str]:
             yield f"Wactorz cannot reach {name} by itself"
         if addresses.setdefault(model.provider, _address(model)) != _address(model):
             yield f"Wactorz has one address for all {model.provider} models"
+
+
+def _has_openai_key(model: Model) -> bool:
+    return model.provider == "openai" and bool(model.api_key_env)
 
 
 def _address(model: Model) -> str:
