@@ -28,6 +28,14 @@ def lasting(rng, job, calls):
     return " ".join(sentence(own) for _ in range(5))
 
 
+def step(rng, job):
+    """Each request takes four steps, under a prompt that was made for it."""
+    request, steps = divmod(calls_so_far(rng, job), 4)
+    own = random.Random(f"{job} {request}")
+    results = [{"role": "assistant"}, {"role": "tool", "content": "Done."}] * steps
+    return [*ask(f"{job} {sentence(own)} {sentence(own)}", question(own)), *results]
+
+
 def listed(lead, lists):
     return {
         name: lambda rng, lines=lines: ask(f"{lead}\n{lines}", question(rng)) for name, lines in lists.items()
@@ -44,6 +52,9 @@ ASSISTANTS = {
     ),
     "the task straight after the passages": each_job(
         lambda rng, job: ask(f"You work for a shop.\nSources:\n{passages(rng, 2, ' ')}\n{job}", question(rng))
+    ),
+    "the task as the context": each_job(
+        lambda rng, job: ask(f"You work for a shop.\nContext: {job}\n\nBe polite.", question(rng))
     ),
     "passages that are often missing": each_job(
         lambda rng, job: ask(
@@ -64,6 +75,10 @@ ASSISTANTS = {
     "a summary for each conversation": each_job(
         lambda rng, job: ask(f"{job}\nConversation summary: {lasting(rng, job, 4)}", question(rng))
     ),
+    "passages as a second system message": each_job(
+        lambda rng, job: [{"role": "system", "content": job}, *ask(passages(rng), question(rng))]
+    ),
+    "a tool loop under what was found for it": each_job(step),
     "examples from a small pool": each_job(
         lambda rng, job: ask(f"{job}\nExamples:\n" + "\n".join(rng.sample(SHOTS, 3)), question(rng))
     ),

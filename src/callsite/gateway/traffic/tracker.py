@@ -17,7 +17,8 @@ from callsite.store.traffic import SHADOW, ShadowRow, Tally
 
 FLUSH_S = 0.4
 _LARGE_BYTES = 10_000
-_FLUSH_BYTES = 1_000_000
+_SAMPLE_BYTES = 500_000
+_FLUSH_BYTES = 2_000_000
 _MOST_BYTES = 12_000_000
 _MOST_ENTRIES = 10_000
 _UNREADABLE = "malformed"
@@ -33,6 +34,7 @@ class Tracker:
         self._shadows = Shadows(folder, config, call, self._observe_shadow)
         self._ledger = Ledger(folder, config.gateway.record.max_mb * 1e6 if record else None)
         self._sketcher = Sketcher()
+        self._record = record
         self._day, self._day_ends = _today()
         self._spent = self._ledger.spent_on(self._day)
         self._queue: list[Entry] = []
@@ -91,6 +93,8 @@ class Tracker:
         shadow: ShadowRow | None = None,
     ) -> None:
         self._spent = self.spent_today() + tally.cost
+        if not self._record and self._queued_bytes > _SAMPLE_BYTES:
+            exchange = None  # Its text would only be compared with the last, and a sample does for that.
         size = len(exchange.incoming.raw) if exchange else 0
         if exchange and size > _LARGE_BYTES:  # Only the parsed body is read, and the bytes would double it.
             exchange = replace(exchange, incoming=replace(exchange.incoming, raw=b""))
@@ -103,7 +107,7 @@ class Tracker:
             if len(self._queue) < _MOST_ENTRIES:
                 self._queue.append(Entry(site, self._day, model, tally, exchange, shadow))
                 self._queued_bytes += size if exchange else 0
-        if self._queued_bytes > _FLUSH_BYTES:
+        if self._queued_bytes > _FLUSH_BYTES and not self._wake.is_set():
             self._wake.set()
 
     def _work(self) -> None:

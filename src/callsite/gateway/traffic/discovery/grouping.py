@@ -149,7 +149,8 @@ class _Node:
         quoted, leading = self._material()
         if not self._system_core:
             shared = [each for each in self._system if each.has_sentence or each.has(OPENING)]
-            own = [each for each in shared if each not in quoted]
+            data = quoted | _mixed([each for each in shared if each.members.bit_count() > 1])
+            own = [each for each in shared if each.has(OPENING) or each not in data]
             return self._parts(_apart(own) or _apart(shared)) or list(variants.values())
         recurring = [each for each in self._system if each.has_sentence and self._recurs(each)]
         mixed = _mixed(recurring) if self._is_slot(variants) else set()
@@ -164,18 +165,28 @@ class _Node:
             big = [
                 each for each in chosen if each.members.bit_count() >= least and not each.crosses(recurring)
             ]
-            return self._partition([each for each in recurring if each not in leading]) or self._parts(big)
+            return self._tasks(recurring, leading, mixed) or self._parts(big)
         return self._parts(chosen) or list(variants.values())
 
-    def _material(self) -> tuple[set[_Bundle], set[_Bundle]]:
+    def _tasks(self, recurring: list[_Bundle], leading: list[_Bundle], mixed: set[_Bundle]) -> list[int]:
+        """A "Context:" that has one of a few texts, whatever is asked, may hold the task itself."""
+        few = self._partition(
+            [each for each in leading if each not in mixed and self._inputs(each) >= ENOUGH]
+        )
+        others = self._partition([each for each in recurring if each not in leading])
+        return others or (few if len(few) < 2 * ENOUGH else [])
+
+    def _material(self) -> tuple[set[_Bundle], list[_Bundle]]:
         """What changes under a label such as "Context:", and that part of it which has come first there."""
         paragraphs = {each for sample in self._of(self.members) for each in sample.sketch.material}
         inside, firsts = set[int]().union(*paragraphs), {each[0] for each in paragraphs}
         quoted = {each for each in self._system if inside.issuperset(each.pieces)}
         changing = {each for bundle in quoted for each in bundle.pieces}
         if sum(not changing.isdisjoint(each) for each in paragraphs) < ENOUGH:
-            return set(), set()
-        return quoted, {each for each in quoted if not firsts.isdisjoint(each.pieces)}
+            return set(), []
+        return quoted, [
+            each for each in self._system if each in quoted and not firsts.isdisjoint(each.pieces)
+        ]
 
     def by_phrases(self) -> list[int]:
         """Headings and items divide sites only when every call has one of a few fixed sets of them."""
@@ -253,9 +264,8 @@ class _Node:
 
     def _recurs(self, bundle: _Bundle) -> bool:
         samples = self._of(bundle.members)
-        return (
-            len({each.sketch.said for each in samples}) > 1 or sum(each.calls for each in samples) >= ENOUGH
-        )
+        asked = sum(each.calls for each in samples if not each.sketch.mid_loop)
+        return len({each.sketch.said for each in samples}) > 1 or asked >= ENOUGH
 
     def _inputs(self, bundle: _Bundle) -> int:
         return self._distinct(bundle, lambda sketch: sketch.said)

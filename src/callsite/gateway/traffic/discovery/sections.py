@@ -1,10 +1,12 @@
 """What a label in the system message says of the lines under it, which look alike on their own."""
 
 import re
+from functools import lru_cache
 from itertools import takewhile
 
 from callsite.gateway.traffic.discovery.pieces import ITEM, LEAD, SOFT, WORDS, piece, read_line, stable_words
 
+_LABEL = 100
 _PARAGRAPH = 2000
 _MOST_RULES = 20
 
@@ -18,14 +20,17 @@ _RULE = re.compile(r"\s*(?:(?:[-*+•]|\d+[.)]) +([^:]*)|[\[\]{}\"].*)")
 _KEY = re.compile(r'"(\w+)":')
 
 
-def is_label(line: str) -> bool:
-    """A quick test that most lines fail."""
-    return line.startswith(("#", "<")) or ":" in line[:100] or line.endswith(":\n")
+def data_at(line: str, text: str, at: int) -> int | None:
+    """Where the data begins, if this line of the text is a label such as "Context:"."""
+    head, colon, _ = line[:_LABEL].partition(":")
+    if not (colon or line.startswith(("#", "<"))) or not _has_data_word(head):
+        return None
+    return label.end() if (label := _DATA_LABEL.match(text, at, at + 2 * _LABEL)) else None
 
 
-def data_at(text: str, at: int) -> int | None:
-    """Where the data begins, if the line at this place is a label such as "Context:"."""
-    return label.end() if (label := _DATA_LABEL.match(text, at, at + 150)) else None
+@lru_cache(maxsize=512)
+def _has_data_word(head: str) -> bool:
+    return bool(re.search(f"{_DATA}|what you", head, re.IGNORECASE))
 
 
 def read_data(text: str, at: int) -> list[int]:

@@ -1,9 +1,10 @@
 """All that discovery sees of a request."""
 
 import re
+from array import array
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from callsite.core.case import content_text
 from callsite.core.chat import Message, Request
@@ -25,7 +26,7 @@ from callsite.gateway.traffic.discovery.pieces import (
     sentences,
     stable_words,
 )
-from callsite.gateway.traffic.discovery.sections import data_at, is_label, leads_rules, read_data, read_rules
+from callsite.gateway.traffic.discovery.sections import data_at, leads_rules, read_data, read_rules
 
 _OPENING_WORDS = {0: 4, USER: 8}
 _BLOCK = 2000
@@ -35,6 +36,9 @@ _MOST_CACHED = 2_000_000
 _MOST_SYSTEM_PIECES = 50_000
 _TIME = re.compile(r":\d\d")
 _TAG = re.compile(r"<\w+>")
+
+_Pieces: TypeAlias = "array[int]"
+"""Packed, since copying and hashing a long prompt's pieces one by one would cost more than finding them."""
 
 
 class Sketch(NamedTuple):
@@ -49,6 +53,8 @@ class Sketch(NamedTuple):
     """How many user messages there are."""
     material: tuple[tuple[int, ...], ...] = ()
     """The pieces of each paragraph that follows a label such as "Context:"."""
+    mid_loop: bool = False
+    """It brings tool results, so its prompt is that of the step before."""
 
 
 def system_text(messages: Sequence[Message]) -> str:
@@ -64,9 +70,9 @@ class Sketcher:
     """Its cost follows what is new in a prompt, not the prompt's size."""
 
     def __init__(self) -> None:
-        self._blocks: dict[tuple[int, str], tuple[str, list[int]]] = {}
+        self._blocks: dict[tuple[int, str], tuple[str, _Pieces]] = {}
         self._cached = 0
-        self._systems: dict[tuple[int, ...], Sketch] = {}
+        self._systems: dict[bytes, Sketch] = {}
         self._system_pieces = 0
 
     def of(self, incoming: Incoming) -> Sketch | None:
@@ -90,7 +96,10 @@ class Sketcher:
             found += self._read(text, USER, [])
             found += _opening(text[:300], USER)
         said = hash(tuple((len(text), text[:500], text[-500:]) for text in texts))
-        return Sketch(framed.system, tuple(found), framed.instructions, said, len(contents), framed.material)
+        mid_loop = bool(request.messages) and request.messages[-1].get("role") == "tool"
+        return Sketch(
+            framed.system, tuple(found), framed.instructions, said, len(contents), framed.material, mid_loop
+        )
 
     def _read_system(self, request: Request) -> Sketch:
         """The sketch of the request without its user messages."""
@@ -99,11 +108,11 @@ class Sketcher:
         if not any(map(is_instruction, found)) and text.strip():
             # With no whole sentence, what little there is must tell sites apart.
             phrases = [each & ~SOFT for each in found if not each & (ITEM | NAME)]
-            found += phrases or [piece(" ".join(stable_words(text[:200])[:2]), 1, 0)]
-        found += _opening(text[:300], 0)
+            found.extend(phrases or [piece(" ".join(stable_words(text[:200])[:2]), 1, 0)])
+        found.extend(_opening(text[:300], 0))
         if request.tools or request.json_schema:
-            found += _frame(request)
-        if (known := self._systems.get(key := tuple(found))) is None:
+            found.extend(_frame(request))
+        if (known := self._systems.get(key := found.tobytes())) is None:
             if self._system_pieces > _MOST_SYSTEM_PIECES:
                 self._systems, self._system_pieces = {}, 0
             material = tuple(filter(None, (tuple(read_data(text, at)) for at in data[:_MOST_SECTIONS])))
@@ -112,19 +121,21 @@ class Sketcher:
             self._system_pieces += len(found) + 1
         return known
 
-    def _read(self, text: str, role: int, data: list[int]) -> list[int]:
+    def _read(self, text: str, role: int, data: list[int]) -> _Pieces:
         """`data` is given each place where a label says that data begins."""
         found = self._read_blocks(text, role, data)
         most = MOST_PIECES[role]
         if len(found) >= most and (start := text.find("\n", -TAIL)) >= 0:
-            found[most:] = (each for line in text[start:].split("\n") for each in read_line(line, role))
-        return found + read_json_task(text, role)
+            del found[most:]
+            found.extend(each for line in text[start:].split("\n") for each in read_line(line, role))
+        found.extend(read_json_task(text, role))
+        return found
 
-    def _read_blocks(self, text: str, role: int, data: list[int]) -> list[int]:
+    def _read_blocks(self, text: str, role: int, data: list[int]) -> _Pieces:
         """Line by line, but for runs of lines that an earlier prompt had too."""
-        found: list[int] = []
+        found, most = array("Q"), MOST_PIECES[role]
         at = fresh_at = fresh_from = 0
-        while at < len(text) and len(found) < MOST_PIECES[role]:
+        while at < len(text) and len(found) < most:
             known = self._blocks.get((role, text[at : at + _KEY]))
             if known and text.startswith(known[0], at):
                 if at > fresh_at:
@@ -135,16 +146,15 @@ class Sketcher:
                 continue
             end = text.find("\n", at) + 1
             line = text[at : end or None]
-            labels = not role and is_label(line)
-            if data_start := labels and data_at(text, at):
+            if data_start := not role and data_at(line, text, at):
                 data.append(data_start)
-            rules = labels and end and leads_rules(line)
+            rules = not role and end and leads_rules(line)
             # A run that held the clock would never come again, and a label is read with what follows it.
             if passing := not end or data_start or rules or _TIME.search(line):
                 self._remember(role, text[fresh_at:at], found[fresh_from:])
-            found += read_line(line, role)
+            found.extend(read_line(line, role))
             if rules:
-                found += read_rules(text, end)
+                found.extend(read_rules(text, end))
             if not end:
                 return found
             at = end
@@ -156,7 +166,7 @@ class Sketcher:
         self._remember(role, text[fresh_at:at], found[fresh_from:])
         return found
 
-    def _remember(self, role: int, block: str, found: list[int]) -> None:
+    def _remember(self, role: int, block: str, found: _Pieces) -> None:
         if _BLOCK // 4 <= len(block) <= _BLOCK * 2:
             if self._cached > _MOST_CACHED:
                 self._blocks, self._cached = {}, 0
