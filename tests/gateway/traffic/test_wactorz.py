@@ -10,6 +10,7 @@ import pytest
 from tests.servers.home_assistant import home_assistant
 from tests.servers.mosquitto import mosquitto
 from tests.servers.wactorz import wactorz
+from tests.support.manual import example
 from tests.support.mock import chat
 from tests.support.projects import wait_until
 from tests.support.traffic import listed, recorded, run, serving, write_config
@@ -91,6 +92,8 @@ def test_wactorz_goes_from_one_model_to_served_routes(tmp_path, serve):
     with home_assistant(tmp_path / "home") as home, mosquitto(tmp_path / "mqtt") as port:
 
         def agent_at(url, zone, **more):
+            told = example("traffic.md", "LLM_PROVIDER", {"http://127.0.0.1:8484/v1": url})
+            more = dict(word.split("=") for word in told.split()[1:]) | more
             return wactorz(tmp_path / "agent", llm_url=url, home=home, mqtt_port=port, TZ=zone, **more)
 
         with serving(project, "--record") as url:
