@@ -108,7 +108,7 @@ async def test_it_falls_back_before_the_client_has_anything(pair, fault):
     streamed = await served.ask(site="intent", stream=True)
     assert (streamed.text, streamed.model, streamed.headers["X-Callsite-Fallback"]) == ("big", "big", cause)
     assert (await served.ask(site="intent")).text == "big"
-    assert [(e.model, e.fallback) for e in served.exchanges if not e.superseded] == [("big", True)] * 2
+    assert [(e.model, bool(e.cause)) for e in served.exchanges if not e.superseded] == [("big", True)] * 2
 
 
 async def test_it_falls_back_only_to_a_listed_model(gateway, serve):

@@ -223,13 +223,11 @@ class Call:
                 site=self._site,
                 found_by=self._found_by,
                 model=target.name if target else None,
-                fallback=self._cause is not None,
                 cause=str(error.code) if isinstance(error, Refusal) else self._cause,
                 status=status,
                 superseded=superseded,
                 usage=attempt.usage if attempt else None,
                 cost=cost,
-                latency_s=attempt.seconds if attempt else None,
                 answer=_Result(attempt.answer if attempt else None, error),
             )
             labels = gateway.metrics.labels(self._site, exchange.model, self._table.sites)

@@ -14,7 +14,7 @@ from callsite.gateway.app import CHAT_PATHS
 from callsite.gateway.call import error_response
 from callsite.gateway.errors import Refusal, refusal_for
 from callsite.gateway.exchange import SETTINGS_READERS, Incoming
-from callsite.gateway.reception import bad_request, check_readable, read_incoming
+from callsite.gateway.reception import check_readable, malformed, read_incoming
 from callsite.gateway.replies import WRITERS
 from callsite.gateway.server import listening
 from callsite.providers.base import CallFailed
@@ -75,4 +75,4 @@ def _request(incoming: Incoming) -> Request:
         check_readable(incoming)
         return replace(incoming.request, settings=SETTINGS_READERS[incoming.protocol](incoming.body).values)
     except MALFORMED as error:
-        raise bad_request(f"a field is missing or wrong ({error})") from None
+        raise malformed(error) from None

@@ -73,7 +73,6 @@ class Exchange:
     found_by: FoundBy | None
     model: str | None
     """The configured model (or `model+variant`) that answered, or failed last. None if none was asked."""
-    fallback: bool = False
     cause: str | None = None
     """The code of the error that the client got, or else why the route's first model did not answer."""
     status: int = 200
@@ -82,7 +81,6 @@ class Exchange:
     """A fallback was asked next, so this counts for spend, and not as a call."""
     usage: Usage | None = None
     cost: float | None = None
-    latency_s: float | None = None
     answer: Callable[[], tuple[Reply, Json | None]] = field(default=_no_answer, repr=False)
     """Makes `reply` and `message`, on first use. It never raises."""
 

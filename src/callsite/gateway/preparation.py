@@ -13,7 +13,7 @@ from callsite.gateway.answer import Answer
 from callsite.gateway.attempt import Attempt
 from callsite.gateway.exchange import Incoming, Wire
 from callsite.gateway.outgoing import outgoing
-from callsite.gateway.reception import bad_request, check_readable
+from callsite.gateway.reception import check_readable, malformed
 from callsite.gateway.routing import Target
 from callsite.gateway.state import Gateway
 from callsite.gateway.upstream import Replica
@@ -48,10 +48,7 @@ def prepare(
                 asked = target.rewording.request(asked)
         out = outgoing(incoming, asked, target, provider, gateway.loops)
     except MALFORMED as error:
-        cause = (
-            f'"{error.args[0]}" is missing' if isinstance(error, KeyError) else f"a field is wrong ({error})"
-        )
-        raise bad_request(cause) from None
+        raise malformed(error) from None
     except CallFailed as failure:
         raise CallFailed(
             f'"{target.name}" cannot take this request. {failure}', Outcome.UNSUPPORTED

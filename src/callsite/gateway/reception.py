@@ -19,7 +19,9 @@ _LONGEST_NAME = 100
 async def read_object(request: web.Request) -> tuple[bytes, Json]:
     """The body as it came, and as the JSON object that it must be."""
     most = request.client_max_size
-    too_large = f"The request is over {most / 2**20:g} MB. Shorten it, or raise max_body_mb under [gateway]."
+    too_large = (
+        f"The request is over {most / 2**20:.4g} MB. Shorten it, or raise max_body_mb under [gateway]."
+    )
     chunks, size = [], 0
     try:
         while max(size, request.content_length or 0) <= most and (chunk := await request.content.readany()):
@@ -59,6 +61,15 @@ def check_readable(incoming: Incoming) -> None:
 
 def bad_request(cause: str) -> Refusal:
     return Refusal(400, "invalid_request", f"The request cannot be read: {cause}.")
+
+
+def malformed(error: Exception) -> Refusal:
+    """For what reading a request of the wrong shape raised."""
+    if isinstance(error, KeyError):
+        return bad_request(f'"{error.args[0]}" is missing')
+    if isinstance(error, ValueError):
+        return bad_request(str(error))
+    return bad_request("a message, a tool or a setting is not of the type that this protocol gives it")
 
 
 def find_site(

@@ -121,6 +121,16 @@ async def test_a_second_sample_keeps_edits_and_does_not_bring_back_what_was_dele
     assert (after[:4], len(after), deleted in after) == (kept, len(WORDS) - 1, False)
 
 
+async def test_another_scorer_gets_its_own_keys_once_the_file_is_deleted(tmp_path):
+    await record(tmp_path, zip(WORDS, [FIND, *PROSE[:9]], strict=False))
+    run(tmp_path, "cases", "from-traffic")
+    config = tmp_path / "callsite.toml"
+    config.write_text(config.read_text().replace('"exact"', '"tool_calls"'))
+    (tmp_path / "cases/a.traffic.jsonl").unlink()
+    run(tmp_path, "cases", "from-traffic")
+    assert sorted(len(case["expected"]) for case in cases(tmp_path)) == [0] * 9 + [1]
+
+
 async def test_redaction_changes_the_prompt_and_its_key_alike(tmp_path):
     private = ["ann@corp.example", "10.1.2.3", "sk-abcdefgh12345678abcd", "7946 0958", "Marguerite"]
     question = "Marguerite is ann@corp.example at 10.1.2.3, key sk-abcdefgh12345678abcd, on +44 20 7946 0958"
@@ -129,6 +139,21 @@ async def test_redaction_changes_the_prompt_and_its_key_alike(tmp_path):
     (case,) = cases(tmp_path)
     assert [each for each in private if each in json.dumps(case)] == []
     assert all(value in case["messages"][-1]["content"] for value in case["expected"].values())
+
+
+@pytest.mark.parametrize(
+    "private",
+    ["3782 822463 10005", "fe80::1ff:fe23:4567:890a", "2a02:8108:0:1:2:3:4:abcd", "4111111111111111"],
+)
+async def test_redaction_leaves_no_part_of_a_card_or_an_address(tmp_path, private):
+    await record(tmp_path, [(f"At 10:30:15, std::cout showed {private}.", "YES")])
+    run(tmp_path, "cases", "from-traffic", "--redact")
+    said = cases(tmp_path)[0]["messages"][-1]["content"]
+    assert (said[:30], private[:4] in said, private[-4:] in said) == (
+        "At 10:30:15, std::cout showed ",
+        False,
+        False,
+    )
 
 
 async def test_a_clients_name_for_a_site_chooses_no_path_and_breaks_no_config(tmp_path):

@@ -14,6 +14,10 @@ _TEXTS = {
     _START + r"(?<![.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+": "person{}@example.com",
     _START + r"(?<!\.)(?:\d{1,3}\.){3}\d{1,3}(?!\.?\d)": "192.0.2.{}",
     _START + r"(?:[0-9A-Fa-f]{2}:){5}[0-9A-Fa-f]{2}\b": "02:00:00:00:00:{:02d}",
+    _START
+    + r"(?<!:)(?i:(?:[\da-f]{1,4}:){7}[\da-f]{1,4}|[\da-f]{4}(?::[\da-f]{1,4})*:(?::[\da-f]{1,4})+)\b": (
+        "2001:db8::{}"
+    ),
     _START + r"(?:sk|pk|rk|ghp|gho|github_pat|hf|xox[a-z])[-_](?=[\w-]*\d)[\w-]{16,}": "secret{}",
     _START + r"(?:AKIA[0-9A-Z]{16}|AIza[\w-]{35}|eyJ[\w-]{8,}\.[\w-]+\.[\w-]+)": "secret{}",
     r"(?i:bearer) ([\w.~+/=-]{16,})": "secret{}",
@@ -23,10 +27,12 @@ _TEXTS = {
 _NUMBERS = re.compile(
     _START + r"(?<![.-])(?:\+\d[\d ().-]{6,18}\d"  # An international telephone number.
     r"|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}|0\d{2,4}[ -]\d{3,4}[ -]?\d{3,4}"  # National ones.
+    r"|3[47]\d\d[ -]?\d{6}[ -]?\d{5}"  # A card of 15 digits.
     r"|\d{3}-\d\d-\d{4}|[3-6]\d{3}(?:[ -]?\d{4}){3})(?![\w-])"  # A social security number; a card.
 )
 _BUILT_IN = [(re.compile(pattern), shape) for pattern, shape in _TEXTS.items()]
 _NATIONAL_DIGITS = 9
+_CARD_DIGITS = 15
 
 
 class Redactor:
@@ -59,7 +65,7 @@ class Redactor:
             for match in _NUMBERS.finditer(text):
                 # By its last digits, since an answer may write it with other spacing or a country's code.
                 digits = re.sub(r"\D", "", match[0])
-                digits = digits if len(digits) == 16 else digits[-_NATIONAL_DIGITS:]
+                digits = digits if len(digits) >= _CARD_DIGITS else digits[-_NATIONAL_DIGITS:]
                 yield f"\0{digits}", f"555{{:0{max(len(digits) - 3, 1)}d}}"
 
 
