@@ -1,6 +1,7 @@
 """The few entities that a request could mean."""
 
 import heapq
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from callsite.packs.home.actuator.effects import services
@@ -61,7 +62,8 @@ def _guesses(finding: Finding, resolver: Resolver) -> list[Profile]:
         return len(said & profile.terms) + 1.5 * (not kinds.isdisjoint(profile.kinds)) + 0.6 * named
 
     if lost and order.mood is Mood.ORDER:
-        scores = {p: overlap(p) + _faint_likeness(p, order) for p in resolver.profiles}
+        faint = dict(_faintly_alike(resolver.profiles, order))
+        scores = {p: overlap(p) + faint.get(p, 0) for p in resolver.profiles}
     else:
         scores = {p: overlap(p) for p in resolver.index.with_any(said, filter(None, kinds))}
     # A clause that was understood is only doubted for something that fits clearly better.
@@ -74,16 +76,18 @@ def _guesses(finding: Finding, resolver: Resolver) -> list[Profile]:
     return heapq.nlargest(_AMBIGUOUS if lost else _GUESSES, scores, key=scores.__getitem__)
 
 
-def _faint_likeness(profile: Profile, order: Order) -> float:
+def _faintly_alike(profiles: Iterable[Profile], order: Order) -> Iterator[tuple[Profile, float]]:
     """The model knows more words than the lists do, so it is shown what a strange word could stand for."""
-    if profile.setting:
-        return 0
-    known, target = vocabulary().kinds, order.target
-    kind = target.kind or order.implied_kind
-    related = kind is not None and known[kind].lineage[-1] in profile.kinds
+    target = order.target
+    kind = vocabulary().kinds.get(target.kind or order.implied_kind or "")
+    family = kind.lineage[-1] if kind else None
     # Few domains can pause or open, where nearly all can switch on.
-    able = not order.aims & {"on", "off"} and bool(order.aims & services().domain_aims[profile.entity.domain])
-    could_be_anything = profile.kinds.keys() == {"plug"} and (kind is None or "switch" in known[kind].domains)
+    rare_aims = frozenset() if order.aims & {"on", "off"} else order.aims
+    able = {domain for domain, aims in services().domain_aims.items() if aims & rare_aims}
+    may_be_plug = target.named and (kind is None or "switch" in kind.domains)
     starts = {word.key[:3] for word in (*target.required, *target.hints)}
-    alike = any(word.unknown and word.key[:3] in starts for word in profile.names[0])
-    return 0.9 * alike + 0.8 * related + 0.4 * able + 0.3 * (could_be_anything and target.named)
+    for profile in profiles:
+        if not profile.setting:
+            alike = any(word.unknown and word.key[:3] in starts for word in profile.names[0])
+            score = 0.9 * alike + 0.8 * (family in profile.kinds) + 0.4 * (profile.entity.domain in able)
+            yield profile, score + 0.3 * (may_be_plug and profile.kinds.keys() == {"plug"})
