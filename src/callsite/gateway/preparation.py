@@ -54,17 +54,15 @@ def prepare(
             f'"{target.name}" cannot take this request. {failure}', Outcome.UNSUPPORTED
         ) from None
     attempt = Attempt(target.upstream, replica, provider, out)
-    if request is None:
-        return attempt
     if provider:
         attempt.headers = relayed_headers(gateway, request, provider, incoming.protocol)
-    if same:
+    if same and request is not None:
         attempt.client_key = lent_key(gateway, request, target)
     return attempt
 
 
 def relayed_headers(
-    gateway: Gateway, request: web.Request, provider: HttpProvider, protocol: Wire
+    gateway: Gateway, request: web.Request | None, provider: HttpProvider, protocol: Wire
 ) -> dict[str, str]:
     headers = _headers(request, _PROTOCOL_HEADERS.get(protocol, ())) if provider.wire == protocol else {}
     if provider.root.scheme == "http":
@@ -103,7 +101,9 @@ def _users_code(target: Target) -> Iterator[None]:
         raise CallFailed(f'The variant in "{target.name}" failed: {cause}', Outcome.UNSUPPORTED) from None
 
 
-def _headers(request: web.Request, names: tuple[str, ...]) -> dict[str, str]:
+def _headers(request: web.Request | None, names: tuple[str, ...]) -> dict[str, str]:
+    if request is None:
+        return {}
     found = {}
     for name in names:
         if (value := ",".join(request.headers.getall(name, ()))) and value.isascii() and value.isprintable():

@@ -105,3 +105,4 @@ async def test_the_candidate_is_asked_as_a_route_to_it_would_ask(tmp_path, serve
     assert (copied, copied["options"]["stop"]) == (routed, ["Observation:"])
     assert (shadows(tmp_path)[0]["calls"], shadows(tmp_path)[0]["agreed"]) == (1, 1)
     assert shadows(tmp_path)[0]["unanswered"] == 1
+    assert small.calls[1].headers["Via"] == served.state.via  # By which a way back to the gateway is refused.
