@@ -21,10 +21,11 @@ TARGETS = {
     "registry": calls.registry,
 }
 SCRIPTS = {
-    "gateway": ["--rounds", "3"],
+    "gateway": [],
     "actuator": ["--split", "test"],
     "race": ["--orders", "5"],
     "planning": [],
+    "virtual_time": [],
 }
 
 

@@ -19,7 +19,9 @@ from collections import defaultdict
 import aiohttp
 from aiohttp import web
 from harness import PATH, cpu_seconds, peak_mb, scratch, serve, start, start_mock
-from peers import LITELLM_KEY, start_litellm
+from peers import start_litellm
+
+from tests.servers.litellm_proxy import KEY as LITELLM_KEY
 
 AT_ONCE = 32
 SIZES = {"1 KB": 1_000, "100 KB": 100_000}

@@ -12,7 +12,10 @@ from typing import NamedTuple
 
 PATH = "/v1/chat/completions"
 CALLSITE = [sys.executable, "-m", "callsite"]
-SERVERS = Path(os.environ.get("CALLSITE_TEST_SERVERS") or Path(__file__).parents[1] / ".servers").resolve()
+ROOT = Path(__file__).resolve().parents[1]
+SERVERS = Path(os.environ.get("CALLSITE_TEST_SERVERS") or ROOT / ".servers").resolve()
+
+sys.path.append(str(ROOT))  # The peers are installed and started as the tests' servers are.
 
 # Every program is measured with its bytecode cached, as it is after an ordinary installation.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)

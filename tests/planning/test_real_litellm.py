@@ -43,8 +43,8 @@ def test_each_site_reaches_its_model_as_it_was_measured_and_falls_back(tmp_path,
     measured = {name: server.calls[-1].body for name, server in servers.items()}
     pins = [word for pair in ROUTES.items() for word in ("--pin", "=".join(pair))]
     run(tmp_path, "plan", *pins, "--format", "litellm", "-o", tmp_path / "litellm.yaml")
-    with litellm_proxy(tmp_path / "litellm.yaml", BIG_KEY="the-key-of-big") as url:
-        client = openai.OpenAI(base_url=url, api_key=KEY, max_retries=0)
+    with litellm_proxy(tmp_path / "litellm.yaml", BIG_KEY="the-key-of-big") as (_, origin):
+        client = openai.OpenAI(base_url=f"{origin}/v1", api_key=KEY, max_retries=0)
 
         def ask(model, prompt):
             messages = [{"role": "user", "content": prompt}]

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import time
 import urllib.request
+import venv
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,21 +15,39 @@ from filelock import FileLock
 SERVERS = Path(os.environ.get("CALLSITE_TEST_SERVERS") or Path(__file__).parents[2] / ".servers").resolve()
 
 
-def installed(name, *packages, then=None):
-    """The prefix of conda-forge packages. Each server has its own: together, some crash."""
+def installed_once(name, install):
     prefix = SERVERS / name
     SERVERS.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{prefix}.lock"):
         if not (prefix / "installed").exists():
-            assert shutil.which("micromamba"), f"installing {name} needs micromamba on the PATH"
             shutil.rmtree(prefix, ignore_errors=True)
-            subprocess.run(
-                ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages], check=True
-            )
-            if then:
-                then(prefix)
+            install(prefix)
             (prefix / "installed").touch()
     return prefix
+
+
+def installed(name, *packages, then=None):
+    """The prefix of conda-forge packages. Each server has its own: together, some crash."""
+
+    def install(prefix):
+        assert shutil.which("micromamba"), f"installing {name} needs micromamba on the PATH"
+        subprocess.run(
+            ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages], check=True
+        )
+        if then:
+            then(prefix)
+
+    return installed_once(name, install)
+
+
+def in_own_environment(name, *packages):
+    """The prefix of a virtual environment with these Python packages."""
+
+    def install(prefix):
+        venv.create(prefix, symlinks=True, with_pip=True)
+        subprocess.run([prefix / "bin/pip", "install", "--quiet", "--no-compile", *packages], check=True)
+
+    return installed_once(name, install)
 
 
 def free_port():
