@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import pytest
 
 from callsite.core.errors import CallsiteError
 from callsite.planning.limits import Limits
 from callsite.planning.plan import make_plan
+from callsite.report.recommendation import routes_table, sentences
 from tests.planning.matrix import cell, results, site
 
 ALL = "1" * 100
@@ -256,3 +259,54 @@ def test_a_family_is_held_out_whole():
         "a", cell("x", "1" * 10 + "0" * 9), cell("y", "0" * 10 + "1" * 9), clusters=[0] * 10 + [1] * 9
     )
     assert plan(family, given={"reference": None}, local_only=True).chosen.cross_validated_accuracy == 0
+
+
+def lede(plan):
+    return " ".join(sentences(plan))
+
+
+@pytest.mark.parametrize(
+    ("small", "remedy"),
+    [
+        (None, "Run `callsite run`."),
+        ("1" * 10 + "u" * 10, "Run `callsite run`."),
+        ("1" * 10 + "?" * 10, "Mend the cause that `callsite report` gives, and run `callsite run --retry`."),
+    ],
+)
+def test_a_model_short_of_results_is_not_said_to_have_lost(small, remedy):
+    a = site("a", cell("big", "1" * 20, 1), *([cell("small", small)] if small else []))
+    plan = make_plan(results(a, site("b", cell("big", "1" * 20, 1), cell("small", "0" * 20))))
+    assert f"There are too few results to consider small at a. {remedy}" in plan.warnings
+    assert "A better routing may exist: small could not be considered at every site." in lede(plan)
+    assert "No cheaper routing" not in lede(plan)
+
+
+def test_a_model_of_unknown_cost_is_not_said_to_have_lost():
+    a = site("a", cell("big", "1" * 20, 1), cell("small", "1" * 20, None))
+    assert "A better routing may exist: small" in lede(make_plan(results(a, unpriced=["small"])))
+
+
+def test_a_model_that_is_unable_or_was_never_imported_there_leaves_no_doubt():
+    a = site("a", cell("big", "1" * 20, 1), cell("small", "x" * 20))
+    study = results(a, site("b", cell("big", "1" * 20, 1), cell("small", "0" * 20), cell("old", "0" * 20)))
+    study.models["old"] = replace(study.models["old"], imported=True)
+    assert lede(make_plan(study)).endswith("No cheaper routing meets the limits.")
+
+
+def test_a_saving_says_at_once_which_sites_it_leaves_out():
+    a = site("a", cell("big", "1" * 20, 1), cell("small", "1" * 20))
+    plan = make_plan(results(a, site("b", cell("big", "uu11", 50), cell("small", "1111"))))
+    assert "(100.0%). These figures leave out b, where the reference has too few results." in lede(plan)
+
+
+def test_the_routes_cost_adds_up_to_the_month_in_the_recommendation():
+    a = site("a", cell("big", "11", 1), cell("small", "11", 0.5), calls_per_day=10)
+    plan = make_plan(results(a, site("b", cell("big", "111", 2), cell("small", "000"), calls_per_day=1)))
+    table = routes_table(plan)
+    assert [table.header[4], *(row[4] for row in table.rows)] == ["A month", "$150.00", "$60.00"]
+    assert "It costs $210.00 a month" in lede(plan)
+
+
+def test_a_local_plan_with_no_local_model_says_what_makes_one_local():
+    with pytest.raises(CallsiteError, match=r"no model is local.*`local = true`"):
+        make_plan(results(site("a", cell("big", "11", 1), cell("mid", "11", 1))), Limits(local_only=True))

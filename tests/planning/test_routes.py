@@ -151,3 +151,11 @@ def test_whatever_is_planned_passes_its_own_check(path):
         save_routes(plan, path)
         assert not check_routes(now, path).failures, seed
     assert planned >= 20
+
+
+def test_the_check_notes_routes_that_a_new_price_made_dearer_than_the_reference(tmp_path):
+    save_routes(make_plan(project()), path := tmp_path / "routes.toml")
+    assert not check_routes(project(cost=1), path).notes
+    text = render_check(check_routes(project(cost=3), path))
+    assert "Cost for one pass: \\$300.00, against \\$100.00 for the reference." in text
+    assert "The routes cost more than big everywhere." in text

@@ -119,6 +119,7 @@ class ModelInfo:
     """Where its price comes from, in words, or None when it has none."""
     fingerprint: str = ""
     """Changes when a setting that shapes its answers does."""
+    imported: bool = False
 
 
 @dataclass(kw_only=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from callsite.core.text import count
 from callsite.planning.contest import Contest
+from callsite.planning.evidence import SiteEvidence
 from callsite.planning.gates import PRICE_FIX, objections
 from callsite.planning.problem import Problem, Rows
 from callsite.planning.routing import loss
@@ -99,13 +100,39 @@ def _of_a_route(problem: Problem, contest: Contest, row: int) -> Iterator[str]:
         )
 
 
+def unconsidered(problem: Problem) -> list[str]:
+    """The models that might have changed the plan, had they the results or a known cost."""
+    return list(dict.fromkeys([*_thin(problem), *sorted(_unpriced(problem).keys() - {problem.reference})]))
+
+
+def _thin(problem: Problem) -> dict[str, list[SiteEvidence]]:
+    """For each model, the open sites where it is short of results, and was neither stopped nor unable."""
+    thin = defaultdict(list)
+    for model in problem.evidence.results.models.values():
+        if problem.limits.local_only and not model.local:
+            continue
+        for contest in problem.contests:
+            own = [each for each in contest.site.candidates.values() if each.model is model]
+            settled = any(not each.gap or each.cell.stopped or each.tally.unsupported for each in own)
+            if not settled and (own or not model.imported) and contest.name not in problem.limits.pin:
+                thin[model.name].append(contest.site)
+    return thin
+
+
 def _missing_evidence(problem: Problem) -> Iterator[str]:
     for site in problem.held:
         yield (
             f"{site.name} stays on the reference and is in none of the figures, since nothing can be"
             " compared with"
-            f" {problem.reference} there: {site.gap(str(problem.reference))}. Run `callsite run`."
+            f" {problem.reference} there: {site.gap(str(problem.reference))}."
+            f" {site.remedy([str(problem.reference)])}"
         )
+    thin = defaultdict(list)
+    for name, sites in _thin(problem).items():
+        remedy = min(site.remedy([name]) for site in sites)
+        thin[listing(site.name for site in sites), remedy].append(name)
+    for (places, remedy), names in thin.items():
+        yield f"There are too few results to consider {listing(names)} at {places}. {remedy}"
     if alone := [contest.name for contest in problem.contests if contest.reference is None]:
         strict = problem.limits.max_over_actuation is None and any(
             c.site.has_safety for c in problem.contests
@@ -123,13 +150,17 @@ def _missing_evidence(problem: Problem) -> Iterator[str]:
         yield f"This rests on a sample of the cases: {listing(samples)}. `callsite run` does the rest."
 
 
-def _unknown_costs(problem: Problem) -> Iterator[str]:
+def _unpriced(problem: Problem) -> dict[str, list[str]]:
     unpriced = defaultdict(list)
     for contest in problem.contests:
         for candidate, cost in zip(contest.candidates, contest.costs, strict=True):
             if cost is None and not problem.limits.local_only:
                 unpriced[candidate.name].append(contest.name)
-    for name, sites in unpriced.items():
+    return unpriced
+
+
+def _unknown_costs(problem: Problem) -> Iterator[str]:
+    for name, sites in _unpriced(problem).items():
         effect = (
             "it is used as a last resort and no saving is given"
             if name == problem.reference

@@ -12,7 +12,7 @@ from callsite.planning.evidence import Evidence, resolve
 from callsite.planning.gates import objections
 from callsite.planning.limits import Limits
 from callsite.planning.problem import Problem
-from callsite.planning.routing import Routing, loss, measure
+from callsite.planning.routing import Routing, loss, measure, reference_rows
 from callsite.planning.save import basis, relied_on
 
 
@@ -22,6 +22,8 @@ class Check:
     notes: list[str] = field(default_factory=list)
     routing: Routing | None = None
     """None when the routes cannot be measured."""
+    baseline: Routing | None = None
+    """The reference everywhere."""
     loss: float | None = None
     measure: Measure = "accuracy"
 
@@ -100,7 +102,7 @@ def _check_evidence(
     if then and now.not_run > then.not_run:
         check.failures.append(f"{stale} Not run: {count(now.not_run, 'case')}. Run `callsite run`.")
     elif gaps and (model != evidence.reference or evidence.empty):
-        check.failures.append(f"{stale} {'; '.join(gaps)}. Run `callsite run`.")
+        check.failures.append(f"{stale} {'; '.join(gaps)}. {evidence.sites[site].remedy(needed)}")
     elif gaps:
         check.notes.append(f"{site} is on the reference, and is in none of the figures ({gaps[0]}).")
     elif changed:
@@ -112,6 +114,13 @@ def _check_evidence(
 def _check_limits(check: Check, problem: Problem, limits: Limits) -> None:
     rows = [contest.rows[problem.limits.pin[contest.name]] for contest in problem.contests]
     check.routing, check.loss = measure(problem, rows, "The routes"), loss(problem, rows)
+    if baseline := reference_rows(problem):
+        check.baseline = measure(problem, baseline, "The reference")
+        before, now = check.baseline.cost, check.routing.cost
+        if not limits.local_only and before is not None and now is not None and now > before * (1 + 1e-9):
+            check.notes.append(
+                f"The routes cost more than {problem.reference} everywhere. Run `callsite plan` again."
+            )
     for contest, row in zip(problem.contests, rows, strict=True):
         name = contest.candidates[row].name
         for each in objections(contest, contest.whole, row, limits):

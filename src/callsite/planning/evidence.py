@@ -1,7 +1,7 @@
 """What the results say about each candidate at each site. Reports and plans both start here."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -79,6 +79,14 @@ class SiteEvidence:
     def gap(self, name: str) -> str | None:
         """Why the candidate of this name cannot be planned on here."""
         return self.candidates[name].gap if name in self.candidates else "it has no results"
+
+    def remedy(self, names: Iterable[str]) -> str:
+        """How to close these candidates' gaps. A plain run asks again only what never reached a model."""
+        for name in self.candidates.keys() & names:
+            seen = columns_of(self.candidates[name].cell.observations)
+            if (np.isnan(seen.passed) & ~seen.ended(Outcome.UNAVAILABLE)).any():
+                return "Mend the cause that `callsite report` gives, and run `callsite run --retry`."
+        return "Run `callsite run`."
 
     def _safety(self, each: Tally) -> Safety | None:
         if not self.has_safety or not each.repeats.any():

@@ -8,6 +8,7 @@ from callsite.planning.contest import Contest, Standing
 from callsite.planning.limits import Limits
 
 PRICE_FIX = "Give it `price = { input = …, output = … }` in callsite.toml"
+NOT_LOCAL = "it is not local (--local-only)"
 LEAST_SELF_AGREEMENT = 0.5
 """Where the reference fails its own answers, any model would seem as good as it."""
 
@@ -20,7 +21,7 @@ class Objection(NamedTuple):
 def objections(contest: Contest, standing: Standing, row: int, limits: Limits) -> Iterator[Objection]:
     candidate = contest.candidates[row]
     if limits.local_only and not candidate.model.local:
-        yield Objection("hosted", "it is not local (--local-only)")
+        yield Objection("hosted", NOT_LOCAL)
     if row != contest.reference:
         yield from _of_a_rival(contest, standing, row, limits)
     over, allowed = float(standing.over_actuation[row]), allowed_over_actuation(contest, standing, limits)

@@ -22,6 +22,11 @@ _LIFTED: dict[str, Any] = {
 
 def explain(problem: Problem) -> str:
     limits = problem.limits
+    if limits.local_only and not any(model.local for model in problem.evidence.results.models.values()):
+        return (
+            "Nothing fits: no model is local (--local-only). One with a price by the token, or at a public"
+            " address, counts as hosted. If it runs on your own hardware, give it `local = true`."
+        )
     for index, contest in enumerate(problem.contests):
         if not problem.eligible(index, contest.whole, limits):
             lines = [f"Nothing fits at {contest.name}. Relax one of these limits, or add a model:"]

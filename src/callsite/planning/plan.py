@@ -7,10 +7,10 @@ from typing import Any
 from callsite.core.errors import CallsiteError
 from callsite.core.results import Measure, Results
 from callsite.planning.alternatives import Ceiling, ceiling, cost_frontier, policies
-from callsite.planning.cautions import cautions
+from callsite.planning.cautions import cautions, unconsidered
 from callsite.planning.contest import Contest
 from callsite.planning.evidence import Evidence
-from callsite.planning.gates import objections
+from callsite.planning.gates import NOT_LOCAL, objections
 from callsite.planning.limits import Limits
 from callsite.planning.obstacles import explain
 from callsite.planning.problem import Problem
@@ -32,6 +32,7 @@ class Choice:
     accuracy: float
     reference_accuracy: float | None
     cost_usd: float | None
+    monthly_cost_usd: float | None
     versus: Comparison | None
     ruled_out: dict[str, str]
     """Why each candidate that could not have the site could not."""
@@ -49,6 +50,8 @@ class Plan:
     """The 95% interval on overall accuracy minus the reference's."""
     choices: list[Choice]
     warnings: list[str]
+    unconsidered: list[str]
+    """The models that were passed over somewhere for want of results or a known cost."""
     policies: list[Routing]
     frontier: list[Routing]
     ceiling: Ceiling
@@ -152,8 +155,12 @@ def plan_from(evidence: Evidence, limits: Limits) -> Plan:
         chosen=measure(problem, rows, "This plan", cross_validate(problem)),
         baseline=None if baseline is None else measure(problem, baseline, "The reference"),
         interval=difference_interval(problem, rows),
-        choices=[_choice(contest, row, limits) for contest, row in picks],
+        choices=[
+            _choice(contest, row, limits, calls if problem.by_traffic else None)
+            for (contest, row), calls in zip(picks, problem.calls, strict=True)
+        ],
         warnings=cautions(problem, rows),
+        unconsidered=unconsidered(problem),
         policies=policies(problem),
         frontier=cost_frontier(problem),
         ceiling=ceiling(problem),
@@ -163,11 +170,13 @@ def plan_from(evidence: Evidence, limits: Limits) -> Plan:
     )
 
 
-def _choice(contest: Contest, row: int, limits: Limits) -> Choice:
-    chosen, accuracy = contest.candidates[row], contest.whole.accuracy
+def _choice(contest: Contest, row: int, limits: Limits, calls_a_month: float | None) -> Choice:
+    chosen, accuracy, cost = contest.candidates[row], contest.whole.accuracy, contest.costs[row]
     ruled_out = {}
     for name, candidate in contest.site.candidates.items():
-        if candidate.gap:
+        if limits.local_only and not candidate.model.local:
+            ruled_out[name] = NOT_LOCAL
+        elif candidate.gap:
             ruled_out[name] = candidate.gap
         elif candidate is not chosen:
             first = next(objections(contest, contest.whole, contest.rows[name], limits), None)
@@ -181,7 +190,10 @@ def _choice(contest: Contest, row: int, limits: Limits) -> Choice:
         measure=contest.site.results.measure,
         accuracy=float(accuracy[row]),
         reference_accuracy=None if contest.reference is None else float(accuracy[contest.reference]),
-        cost_usd=contest.costs[row],
+        cost_usd=cost,
+        monthly_cost_usd=None
+        if cost is None or calls_a_month is None
+        else calls_a_month * cost / contest.calls,
         versus=None if contest.reference is None else chosen.versus,
         ruled_out=ruled_out,
     )

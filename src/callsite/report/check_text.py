@@ -15,11 +15,15 @@ def render_check(check: Check) -> str:
     if (routing := check.routing) and routing.accuracy is not None:
         against = "" if check.loss is None else f", {points(-check.loss)} points against the reference"
         mere = " agreement" if check.measure == "agreement" else ""
-        unit = "for one pass" if routing.monthly_cost_usd is None else "a month"
+        unit, weighted = (
+            ("for one pass", "") if routing.monthly_cost_usd is None else ("a month", " weighted by traffic")
+        )
+        before = f", against {dollars(check.baseline.cost)} for the reference" if check.baseline else ""
         blocks.append(
             Paragraph(
                 f"They pass {amount(routing.passed)} of {count(routing.cases, 'case')}"
-                f" ({percent(routing.accuracy)}{mere}{against}). Cost {unit}: {dollars(routing.cost)}."
+                f" ({percent(routing.accuracy)}{mere}{weighted}{against})."
+                f" Cost {unit}: {dollars(routing.cost)}{before}."
             )
         )
         if check.failures:

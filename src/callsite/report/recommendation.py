@@ -48,20 +48,30 @@ def sentences(plan: Plan) -> list[str]:
     )
     poor = [choice.site for choice in plan.choices if choice.accuracy < POOR]
     weak = [f"It is not fit for use at {listing(poor)}, where it fails most cases."] if poor else []
+    gaps = list(_gaps(plan))
     if not moved:
-        return [
-            f"{passes}, and costs {_cost(plan, chosen)}.",
+        best = (
             "No local routing does better."
             if plan.limits.local_only
-            else "No cheaper routing meets the limits.",
-            *weak,
-        ]
+            else "No cheaper routing meets the limits."
+        )
+        return [f"{passes}, and costs {_cost(plan, chosen)}.", *(gaps or [best]), *weak]
     against = (
         f", against {amount(baseline.passed)} ({percent(baseline.accuracy)}) for the reference"
         if baseline
         else ""
     )
-    return [f"{passes}{against}.", *weak, _saving(plan), *_trust(plan, moved)]
+    return [f"{passes}{against}.", *weak, _saving(plan), *gaps, *_trust(plan, moved)]
+
+
+def _gaps(plan: Plan) -> Iterator[str]:
+    measured = {choice.site for choice in plan.choices}
+    if held := [site for site in plan.routes if site not in measured]:
+        yield f"These figures leave out {listing(held)}, where the reference has too few results."
+    if plan.unconsidered:
+        yield (
+            f"A better routing may exist: {listing(plan.unconsidered)} could not be considered at every site."
+        )
 
 
 def _cost(plan: Plan, routing: Routing) -> str:
@@ -132,8 +142,10 @@ def routes_table(plan: Plan) -> Table:
             if model == plan.reference
             else NOTHING
         )
-        rows.append([site, model, percent(choice.accuracy), before, dollars(choice.cost_usd), verdict])
-    header = ["Site", "Model", plan.evidence.measure.title(), "Reference", "Cost", "Verdict"]
+        cost = choice.monthly_cost_usd if plan.by_traffic else choice.cost_usd
+        rows.append([site, model, percent(choice.accuracy), before, dollars(cost), verdict])
+    per = "A month" if plan.by_traffic else "Cost"
+    header = ["Site", "Model", plan.evidence.measure.title(), "Reference", per, "Verdict"]
     return Table("Routes", header, rows, words=(0, 1, 5))
 
 
@@ -152,7 +164,6 @@ def limits_sentence(plan: Plan) -> str:
             limits.max_local_models is not None,
             f"at most {count(limits.max_local_models or 0, 'local model')}",
         ),
-        *((True, f"{site} pinned to {model}") for site, model in limits.pin.items()),
     ]
     goal = (
         f"{'most accurate' if plan.evidence.measure == 'accuracy' else 'best agreeing'} local routing"
@@ -160,7 +171,9 @@ def limits_sentence(plan: Plan) -> str:
         else f"cheapest routing within {limits.max_loss:g} points of the reference"
     )
     held = [text for applies, text in terms if applies]
-    text = f"This is the {goal}{f', with {listing(held)}' if held else ''}."
+    pins = [f"{site} pinned to {model}" for site, model in limits.pin.items()]
+    text = f"Apart from {listing(pins)}, this" if pins else "This"
+    text += f" is the {goal}{f', with {listing(held)}' if held else ''}."
     if plan.wrong_action_cost_usd is not None:
         text += (
             f" At {dollars(limits.wrong_action_cost)} each, its wrong actions add"
@@ -176,9 +189,10 @@ def alternatives(plan: Plan) -> Iterator[Block]:
     if plan.chosen.accuracy is None:
         return
     acts, measure = plan.chosen.over_actuation is not None, plan.evidence.measure
+    weighted = f" and their {measure} weighted by traffic" if plan.by_traffic else ""
     yield Table(
-        f"Other routings, with their cost {unit(plan)}. Held out is the {measure} on cases left out of"
-        " the choice" + ("; over is over-actuation." if acts else "."),
+        f"Other routings, with their cost {unit(plan)}{weighted}. Held out is the {measure} on cases left"
+        " out of the choice" + ("; over is over-actuation." if acts else "."),
         ["Routing", "Passed", measure.title(), "Held out", "Cost", *["Over"] * acts],
         [
             [
@@ -194,7 +208,8 @@ def alternatives(plan: Plan) -> Iterator[Block]:
             for routing in (plan.chosen, *plan.policies)
         ],
     )
-    yield _frontier(plan)
+    if len(plan.frontier) > 1:
+        yield _frontier(plan)
     cost = plan.ceiling.monthly_cost_usd if plan.by_traffic else plan.ceiling.cost_usd
     price = "" if cost is None else f" for {dollars(cost)}"
     yield Paragraph(
@@ -205,7 +220,7 @@ def alternatives(plan: Plan) -> Iterator[Block]:
 
 def _frontier(plan: Plan) -> Table:
     last, most = len(plan.frontier) - 1, _FRONTIER_ROWS
-    shown = sorted({round(step * last / (most - 1)) for step in range(most)}) if plan.frontier else []
+    shown = sorted({round(step * last / (most - 1)) for step in range(most)})
     rows, before = [], dict[str, str]()
     for point in (plan.frontier[index] for index in shown):
         changes = by_model({site: model for site, model in point.routes.items() if before.get(site) != model})
@@ -214,7 +229,8 @@ def _frontier(plan: Plan) -> Table:
         rows.append([dollars(point.cost), percent(point.accuracy), text + worse])
         before = point.routes
     return Table(
-        f"The frontier: the most {plan.evidence.measure} that each cost buys, within the safety limit",
+        f"The frontier: the most {plan.evidence.measure} that each cost buys"
+        + ", within the safety limit" * (plan.chosen.over_actuation is not None),
         ["Cost", plan.evidence.measure.title(), "Change from the row above"],
         rows,
         words=(2,),
@@ -222,10 +238,11 @@ def _frontier(plan: Plan) -> Table:
 
 
 def ruled_out(plan: Plan) -> list[str]:
-    found = []
+    """Each objection once, with all the sites that it holds at."""
+    sites = defaultdict(list)
     for choice in plan.choices:
         for reason, models in by_model(choice.ruled_out).items():
             if len(models) > 1:
                 reason = re.sub(r"^it(s?) ", lambda it: "each one's " if it[1] else "each ", reason)
-            found.append(f"{choice.site}: not {listing(models, 'or')}, as {reason}.")
-    return found
+            sites[f"not {listing(models, 'or')}, as {reason}."].append(choice.site)
+    return [f"{listing(names)}: {objection}" for objection, names in sites.items()]

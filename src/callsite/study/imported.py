@@ -141,6 +141,7 @@ def _add_models(results: Results, table: RecordTable, database: Database) -> dic
             local=all(table.kinds[code].local for code in codes),
             price_source=None if np.isnan(table.cost_usd[own]).all() else "imported costs",
             fingerprint=digest("imported", given).hex(),
+            imported=True,
         )
     return names
 
