@@ -255,3 +255,18 @@ def test_the_paper_is_reported_and_planned_with_no_config(paper, tmp_path, monke
     assert "it passes 88.9%, not 80.6%" in report
     plan = project.plan(reference=reference, max_loss=1.5).to_dict()
     assert (round(plan["accuracy"] * 280), round(plan["cost_usd"], 4)) == (264, 0.4185)
+
+
+def test_a_hosted_model_with_no_recorded_cost_is_not_taken_to_be_local_and_free(tmp_path):
+    names = ["openai:gpt-4o", "ollama:glm-4.6:cloud", "openai:gpt-oss-20b", SMALL]
+    rows = [record(name, "ha-list-001", "unknown", False) for name in names]
+    summary, results = imported(write_rows(tmp_path / "records.jsonl", rows), tmp_path / "p")
+    got = {key[1]: (fact["local"], fact["cost_usd"]) for key, fact in facts(results).items()}
+    assert [got[name] for name in names] == [(False, None), (False, None), (True, 0), (True, 0)]
+    assert f"local and free, since no record has a cost: openai:gpt-oss-20b, {SMALL}." in summary
+
+
+def test_spaces_around_a_name_make_no_other_model_site_or_case(tmp_path):
+    padded = {**record(f"{BIG} ", "ha-list-001 ", "list_areas", True), "category": " ha"}
+    _, results = imported(write_layout(tmp_path / "study", [padded]), tmp_path / "p")
+    assert list(facts(results)) == [DISPUTED]

@@ -8,12 +8,14 @@ from typing import Any
 from callsite.core.case import Case
 from callsite.core.chat import Outcome
 from callsite.core.errors import CallsiteError
+from callsite.core.model import Model
 from callsite.core.text import count, shorten
 from callsite.exchange.live import LiveBatch
 from callsite.exchange.paper import at_limit, default_site, group_of, site_of
 from callsite.exchange.rows import CaseRow, RecordRow, check_row
 from callsite.exchange.sources import Source
 from callsite.providers.failures import classify
+from callsite.providers.pricing import Tariff
 from callsite.scoring.extract import parse_json
 from callsite.scoring.registry import BUILT_IN
 from callsite.store.imported import Record, SiteRow
@@ -37,7 +39,8 @@ class Batch:
         self._repeated = 0
         for source in sources:
             self._add(source)
-        _settle_prices(list(self.records.values()))
+        if local := _settle_prices(list(self.records.values())):
+            self.notes.append(f"Taken to be local and free, since no record has a cost: {', '.join(local)}.")
         if self._repeated:
             self.notes.append(
                 f"Left out {count(self._repeated, 'record')} that a later one repeats or replaces."
@@ -161,14 +164,21 @@ def _outcome(row: RecordRow, site: str) -> Outcome:
     return Outcome.OVERFLOW if overflowed else Outcome.UNAVAILABLE
 
 
-def _settle_prices(records: list[Record]) -> None:
-    """The paper serves its local models as `openai:`. One that was billed is hosted all the same."""
+def _settle_prices(records: list[Record]) -> list[str]:
+    """Returns the models that it takes for local. The paper serves those as `openai:`, and bills none."""
     billed = {record.model for record in records if record.cost_usd}
-    for record in records:
-        if record.local is not None:
-            continue
-        record.local = record.model.partition(":")[0] in _LOCAL_PROVIDERS and record.model not in billed
+    unsaid = [record for record in records if record.local is None]
+    local = sorted(filter(_may_be_local, {record.model for record in unsaid} - billed))
+    for record in unsaid:
+        record.local = record.model in local
         if record.local:
             record.cost_usd = 0.0
         elif record.model not in billed:
             record.cost_usd = None  # The format writes 0 for a price that it does not know.
+    return local
+
+
+def _may_be_local(name: str) -> bool:
+    """By the rule for a config's model on this machine, which knows the names of hosted models."""
+    model = Model(name=name, model=name.partition("+")[0], base_url="http://localhost")
+    return model.provider in _LOCAL_PROVIDERS and Tariff(model).local

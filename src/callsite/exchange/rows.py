@@ -9,6 +9,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    StringConstraints,
     ValidationError,
     model_validator,
 )
@@ -41,8 +42,9 @@ def _tools(value: Any) -> Any:
     return None if value is None else read_tools(structured(value))
 
 
-Text = Annotated[str, Field(min_length=1)]
-Site = Annotated[str, AfterValidator(check_name)]
+Trimmed = Annotated[str, StringConstraints(strip_whitespace=True)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Site = Annotated[Trimmed, AfterValidator(check_name)]
 Count = Annotated[int, Field(ge=0, lt=10**15)]
 Amount = Annotated[float, Field(ge=0, lt=10**15)]
 CallAmount = Annotated[float, Field(ge=0, lt=10**9)]
@@ -65,7 +67,7 @@ class _Call(BaseModel):
 
 
 class RecordRow(_Row):
-    model: Annotated[str, AfterValidator(_check_candidate)]
+    model: Annotated[Trimmed, AfterValidator(_check_candidate)]
     case_id: Text
     passed: bool | None
     rep: Count | None = None
