@@ -60,6 +60,15 @@ def load(tmp_path):
         (SITE.replace("label", "lable"), 'Did you mean "label"?'),
         (SITE.replace("cases.csv", "gone.csv"), "gone.csv"),
         ("[sites.s]\nscorer = 'label'", "sites.s.cases is missing"),
+        (SITE + "system = 'prompts/intent.txt'", "To read that file, use system_file."),
+        (SITE + "system = 'Classify {{ prompt }}'", '"{{prompt}}" is not filled in, in a system prompt'),
+        (SITE + "[sites.s.variants.v]\nsystem = '{{prompt}}'", '"{{prompt}}" is not filled in'),
+        (SITE + "temperature = 1", "temperature: this key does not go here. Move it under [models.NAME]."),
+        (MODEL + "max_tokens = 5", "Move it under [sites.NAME]."),
+        (MODEL + 'reference = "a"', "Move it to the top of the file"),
+        (MODEL + "price = { input = 3e-6, output = 15e-6 }", "looks like the price of one token"),
+        (MODEL + MODEL, "may be given only once"),
+        ('[models.a]\nmodel = "qwen3:4b"', 'write "ollama:qwen3:4b"'),
         ("[packs.hom]", 'Did you mean "home"?'),
     ],
 )
@@ -100,3 +109,13 @@ def test_a_file_beyond_the_limits_is_refused(tmp_path, text, message):
     (tmp_path / "callsite.toml").write_text(text)
     with pytest.raises(CallsiteError, match=message):
         Project.load(tmp_path)
+
+
+def test_a_template_with_no_field_is_refused_before_it_asks_every_case_the_same(load):
+    with pytest.raises(CallsiteError, match="would ask every case the same"):
+        load(MODEL + SITE + "template = 'Message: {prompt}'").results()
+
+
+def test_braces_that_name_no_field_stay_in_a_system_prompt(load):
+    text = "Write {{ now }} as in notes.txt"
+    assert load(SITE + f"system = '{text}'").study.sites["s"].site.system == text

@@ -5,7 +5,15 @@ import re
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from callsite.config.gateway import GatewaySection
 from callsite.config.toml import Section
@@ -13,6 +21,7 @@ from callsite.core.errors import suggest
 from callsite.core.model import Model, Price
 
 CONFIG_NAME = "callsite.toml"
+_LEAST_PER_MILLION = 0.001
 
 Dollars = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(gt=0)]
@@ -49,11 +58,20 @@ def _check_json(table: dict[str, Any]) -> dict[str, Any]:
     return table
 
 
+def _check_wording(text: str, field: ValidationInfo) -> str:
+    if re.fullmatch(r"[^\s:]+\.(txt|md|prompt|j2|jinja2?)", text):
+        raise ValueError(
+            f'"{text}" would be sent as it stands. To read that file, use {field.field_name}_file.'
+        )
+    return text
+
+
 def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else list(value) if isinstance(value, tuple) else value
 
 
 Name = Annotated[str, AfterValidator(check_name)]
+Wording = Annotated[str, AfterValidator(_check_wording)]
 JsonTable = Annotated[dict[str, Any], AfterValidator(_check_json)]
 Urls = Annotated[
     list[Annotated[str, AfterValidator(_check_url)]], BeforeValidator(_as_list), Field(min_length=1)
@@ -72,6 +90,8 @@ class PriceSection(Section):
         tokens = (self.input, self.output, self.cache_read, self.cache_write)
         if None in tokens[:2] and (self.per_hour is None or any(rate is not None for rate in tokens)):
             raise ValueError("give both input and output ($ per million tokens), or per_hour.")
+        if 0 < max(self.input or 0, self.output or 0) < _LEAST_PER_MILLION:
+            raise ValueError("that looks like the price of one token. Give $ per million tokens.")
         return self
 
 
@@ -144,7 +164,7 @@ class ModelSection(Section):
 
 
 class VariantSection(Section):
-    system: str | None = None
+    system: Wording | None = None
     system_file: str | None = None
     template: str | None = None
     max_tokens: Count | None = None
@@ -179,7 +199,7 @@ class SiteSection(VariantSection):
     max_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     data_version: str | None = None
     judge: str | None = None
-    rubric: str | None = None
+    rubric: Wording | None = None
     rubric_file: str | None = None
 
     @model_validator(mode="after")

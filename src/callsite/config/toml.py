@@ -50,7 +50,11 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
         if not _DEEP_KEY.search(text) and not too_deep(tables := tomllib.loads(text)):
             return tables
     except tomllib.TOMLDecodeError as error:
-        fix = "Check that line. Text needs straight quotes, and a Windows path needs 'single' ones."
+        fix = (
+            "A table or a key may be given only once."
+            if str(error).startswith("Cannot")
+            else "Text needs straight quotes, a Windows path 'single' ones, and a number no commas."
+        )
         raise CallsiteError(f"{path}: not valid TOML: {error}. {fix}") from error
     except ValueError:
         raise CallsiteError(f"{path}: a number in it is too long. Put it in quotes.") from None
@@ -83,14 +87,32 @@ def _explain(schema: type[Section], problem: Mapping[str, Any]) -> str:
             return f'{place}: a name with a dot needs quotes, as in [{path[0]}."{path[1]}.{path[2]}"].'
         if path[-1] in ("api_key", "key", "token"):
             return f"{place}: keys never go in this file. Name a variable that holds it, with api_key_env."
+        # Deeper down, as in a variant, a key may be known and yet have no place.
+        if len(path) <= 3 and (home := _home_of(schema, str(path[-1]))):
+            return f"{place}: this key does not go here. Move it {home}."
         return f"{place}: unknown key. {suggest(str(path[-1]), keys)}"
     if problem["type"] == "missing":
         return f"{place} is missing. Add it."
     if problem["type"] == "value_error":
         return f"{place}: {problem['ctx']['error']}" if place else str(problem["ctx"]["error"])
     if problem["type"] in ("model_type", "dict_type"):
-        return f"{place}: must be a table, such as [{place}] with its keys below."
+        some = ", ".join(_keys_at(schema, path)[:2]) if problem["type"] == "model_type" else ""
+        return f"{place}: must be a table, such as [{place}] with its keys below{some and f' ({some}, …)'}."
     return f"{place}: {problem['msg'].replace('Input should', 'must')}, not {problem['input']!r:.60}."
+
+
+def _home_of(schema: type[Section], key: str) -> str | None:
+    """Where a key that is known elsewhere in the file belongs."""
+    if key in schema.model_fields:
+        is_table = any(_sections(schema.model_fields[key].annotation))
+        return None if is_table else "to the top of the file, above the first [table]"
+    homes = [
+        f"[{name}.NAME]"
+        for name, field in schema.model_fields.items()
+        if getattr(field.annotation, "__origin__", None) is dict
+        if any(key in section.model_fields for section in _sections(field.annotation))
+    ]
+    return f"under {homes[0]}" if homes else None
 
 
 def _keys_at(schema: type[Section], path: Sequence[str | int]) -> list[str]:

@@ -64,6 +64,11 @@ class Site(Variant):
         changes = {key: value for key, value in vars(self.variants[name]).items() if value is not None}
         return replace(self, **changes)
 
+    def unfilled(self, case: Case) -> str | None:
+        """A field of the case that the system prompt seems to expect, though only a template is filled in."""
+        names = _PLACEHOLDER.findall(self.system) if isinstance(self.system, str) else []
+        return next((name for name in names if name in _fields(case)), None)
+
     def request(self, case: Case) -> Request:
         messages = list(self._conversation(case))
         system = self.system(case) if callable(self.system) else self.system
@@ -94,15 +99,25 @@ class Site(Variant):
         )
 
 
+def _fields(case: Case) -> Mapping[str, Any]:
+    return case.vars if case.prompt is None else {**case.vars, "prompt": case.prompt}
+
+
 def _fill(template: str, case: Case) -> str:
-    values = case.vars if case.prompt is None else {**case.vars, "prompt": case.prompt}
+    values = _fields(case)
 
     def value(match: re.Match[str]) -> str:
         if match[1] not in values:
             raise CallsiteError(f'it has no "{match[1]}" for the template. {suggest(match[1], values)}')
         return as_text(values[match[1]])
 
-    return _PLACEHOLDER.sub(value, template)
+    filled, fields = _PLACEHOLDER.subn(value, template)
+    if not fields:
+        raise CallsiteError(
+            "the template would ask every case the same. Put {{prompt}} in it, or another field, with "
+            "double braces."
+        )
+    return filled
 
 
 @dataclass(frozen=True, kw_only=True)

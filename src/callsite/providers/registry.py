@@ -19,6 +19,8 @@ def check_provider(model: Model) -> None:
         raise CallsiteError(
             f'models.{model.name}.model: "{model.provider}" is not a provider. '
             + suggest(model.provider, sorted(_installed()))
+            + f' For a model in Ollama, write "ollama:{model.model}"; for an OpenAI-compatible service,'
+            ' write "openai:NAME" with its base_url.'
         )
 
 

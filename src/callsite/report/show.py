@@ -73,7 +73,7 @@ def _check(results: Results, selection: Selection) -> None:
         for name in asked:
             if name not in known:
                 hint = suggest(name, list(dict.fromkeys(known)))
-                raise CallsiteError(f'--{kind}: there is no {kind} "{name}". {hint[:300]}')
+                raise CallsiteError(f'--{kind}: there is no {kind} "{name}". {hint}')
 
 
 def _matches(site: SiteResults, selection: Selection) -> Iterator[_Match]:

@@ -171,6 +171,12 @@ def _checked_site(site: Site, folder: Path, door: Door) -> StudySite:
     cases = checked_cases(site, scorer)
     scorer = label.among(cases) if scorer is label.SCORER else scorer
     site = replace(site, cases=cases, scorer=scorer)
+    for variant in (None, *site.variants) if cases else ():
+        if field := site.with_variant(variant).unfilled(cases[0]):
+            raise CallsiteError(
+                f'site "{site.name}": "{{{{{field}}}}}" is not filled in, in a system prompt. Move it to '
+                '"template", or make the prompt a function of the case.'
+            )
     tools = checked_tools(site.tools, f'site "{site.name}"')
     if scorer is tool_calls.SCORER and (tools or site.mcp or site.agent):
         raise CallsiteError(
