@@ -46,3 +46,17 @@ def test_the_routes_change_only_when_a_plan_is_made(folder):
     assert callsite(folder, "report", "-o", "out/report.html").stdout == ""
     assert (folder / "out/report.html").read_text().startswith("<!doctype html>")
     assert load_routes(folder / "routes.toml").routes["intent"].model == "cheap"
+
+
+def test_no_output_replaces_an_input_or_belies_its_ending(folder):
+    (folder / "sub").mkdir()
+    before = {path: path.read_bytes() for path in folder.glob("*.*") if path.is_file()}
+    for arguments, message in [
+        (["export", "-o", "cases.jsonl"], "part of the project"),
+        (["report", "-o", "sub/../cases.jsonl"], "part of the project"),
+        (["plan", "--routes", "callsite.toml"], "part of the project"),
+        (["report", "-o", "report.pdf"], "writes no .pdf files"),
+    ]:
+        done = callsite(folder, *arguments)
+        assert (done.returncode, message in done.stderr) == (2, True)
+    assert {path: path.read_bytes() for path in folder.glob("*.*") if path.is_file()} == before

@@ -10,6 +10,7 @@ from callsite.core.errors import CallsiteError
 from callsite.core.score import Score
 from callsite.planning.limits import Limits
 from callsite.planning.plan import make_plan
+from callsite.report.brief import render_brief
 from callsite.report.build import build_report
 from callsite.report.document import FORMATS
 from callsite.report.plan_text import render_plan
@@ -197,3 +198,28 @@ def test_text_stays_text_in_the_other_formats(hostile):
     for format in FORMATS:
         assert "\x1b" not in hostile.render(format)
     assert "<script>x" not in hostile.render("html")
+
+
+def test_csv_has_the_same_columns_whatever_was_measured():
+    def header(*cells, **settings):
+        first = build_report(results(site("a", *cells, **settings))).render("csv").splitlines()[0]
+        return [name for name in first.split(",") if not name.startswith("outcomes.")]
+
+    bare = header(cell("big", "11", 1))
+    assert bare == header(cell("big", "AR AR", 1), cell("small", "Aa"), must_refuse=1)
+    assert {"versus.low", "safety.joint", "repeats.disagreement"} <= set(bare)
+
+
+def test_the_table_after_a_run_keeps_to_its_sites_and_gives_each_cause_once():
+    gone, unable = cell("small", "1u"), cell("mid", "xx")
+    gone.errors, unable.errors = {Outcome.UNAVAILABLE: "No quota."}, {Outcome.UNSUPPORTED: "No tools."}
+    study = results(
+        site("first", gone, unable), site("second", cell("big", "11")), site("old", cell("was", "1"))
+    )
+    study.models["was"] = replace(study.models["was"], imported=True)
+    whole = render_brief(study, 200)
+    assert ("second" in whole, "old" in whole, "No quota" in whole) == (True, False, True)
+    part = render_brief(study, 200, only=["first"], stopped=["small"])
+    assert ("second" in part, "No quota" in part) == (False, False)
+    assert "small: 1 call ended as unavailable, left out.\n" in part
+    assert part.endswith("add --retry.")

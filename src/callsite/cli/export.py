@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from callsite.cli.common import ConfigOption, say, warn
+from callsite.cli.report import check_output
 from callsite.core.chat import Json
 from callsite.core.errors import CallsiteError
 from callsite.core.text import count
@@ -56,6 +57,7 @@ def command(
             say(text.removesuffix("\n"))
         else:
             file = folder / f"{name}.{kind}" if folder else Path(output)
+            check_output(file, config, format_)
             write_file(file, text)
             warn(f"Wrote {count(len(rows), noun)} to {file}.")
 

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from callsite.cli.common import ConfigOption, warn
-from callsite.cli.report import MarginOption, OutputOption, ReferenceOption, deliver
+from callsite.cli.report import MarginOption, OutputOption, ReferenceOption, check_output, deliver
 from callsite.cli.serve import DEFAULT_PORT
 from callsite.core.errors import CallsiteError
 
@@ -74,6 +74,8 @@ def command(
     path = routes or project.folder / ROUTES_FILE
     if output and (output.suffix == ".toml" or output.resolve() == path.resolve()):
         raise CallsiteError(f"-o is for the explanation. To write the routes there, use --routes {output}.")
+    check_output(output, config, format_)
+    check_output(routes, config, "toml")
     plan = project.plan(
         reference=reference,
         max_loss=max_loss,

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from callsite.cli.common import ConfigOption, say, warn
+from callsite.core.errors import CallsiteError
 
 ReferenceOption = Annotated[
     str | None, typer.Option(metavar="MODEL", help="The model to compare with. [default: the config's]")
@@ -32,6 +33,7 @@ _ENDINGS = {
     ".html": "html",
     ".htm": "html",
 }
+_NOT_WRITTEN = (".pdf", ".xlsx", ".xls", ".ods", ".docx", ".png", ".svg", ".parquet", ".tsv")
 
 
 def command(
@@ -45,8 +47,20 @@ def command(
     """Show accuracy, safety, latency and cost per site and model."""
     from callsite.project import Project
 
+    check_output(output, config, format_)
     report = Project.load(config).report(reference=reference, margin=margin)
     deliver(report.render_live if live else report.render, format_, output)
+
+
+def check_output(output: Path | None, config: Path | None, format_: str | None) -> None:
+    from callsite.config.load import config_path, is_input
+
+    if output is None:
+        return
+    if is_input(output, config_path(config)):
+        raise CallsiteError(f"{output} is part of the project, and would be lost. Write to another file.")
+    if format_ is None and output.suffix.lower() in _NOT_WRITTEN:
+        raise CallsiteError(f"{output}: callsite writes no {output.suffix} files. See --format in --help.")
 
 
 def deliver(render: Callable[..., str], format_: str | None, output: Path | None) -> None:

@@ -76,6 +76,7 @@ def command(
         print_estimate(project, options)
     else:
         run_and_report(project, options)
+        warn('Next: "callsite report" compares the models, and "callsite plan" chooses among them.')
 
 
 def run_and_report(project: "Project", options: "RunOptions") -> None:
@@ -86,7 +87,11 @@ def run_and_report(project: "Project", options: "RunOptions") -> None:
     with progress_display() as show:
         summary = run_study(project.study, options, show)
     if not summary.interrupted:
-        deliver(lambda _, width: render_brief(project.results(), width), None, None)
+        deliver(
+            lambda _, width: render_brief(project.results(), width, options.sites, summary.stopped),
+            None,
+            None,
+        )
     warn(str(summary))
     if summary.left:
         raise typer.Exit(STOPPED_EARLY)

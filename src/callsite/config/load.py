@@ -1,6 +1,9 @@
 """Finding and reading `callsite.toml`."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from callsite.config.schema import CONFIG_NAME, Config
 from callsite.config.toml import read_toml, validate
@@ -10,6 +13,25 @@ from callsite.core.errors import CallsiteError
 def config_path(given: str | Path | None) -> Path:
     path = Path(given or CONFIG_NAME)
     return path / CONFIG_NAME if path.is_dir() else path
+
+
+def is_input(file: Path, config: Path) -> bool:
+    """Whether this is the config, or a file that it names."""
+    if not (file.is_file() and config.is_file()):
+        return False
+    for text in (config.name, *_texts(read_toml(config))):
+        with contextlib.suppress(OSError, ValueError, RuntimeError):  # Most of the texts are no paths.
+            if file.samefile(config.parent / Path(text).expanduser()):
+                return True
+    return False
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts(each)
 
 
 def load_config(path: Path) -> Config:

@@ -1,6 +1,7 @@
 """The short table that follows a run: a row for each site and model, and whatever needs attention."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from callsite.core.chat import Outcome
 from callsite.core.results import Results
@@ -13,13 +14,29 @@ from callsite.report.figures import Figures
 from callsite.report.formats import terminal
 from callsite.report.tables import CUT_OFF_ADVICE, accuracy, notes, pass_cost, safety_table, span
 
+_RETRY_ADVICE = "Calls that were turned away are not made again. Once the cause is mended, add --retry."
+_TURNED_AWAY = {Outcome.OVERFLOW.value, Outcome.UNSUPPORTED.value, Outcome.PROTOCOL.value}
 
-def render_brief(results: Results, width: int) -> str:
-    return terminal.render(list(_blocks(Figures(Evidence(results, None, Limits().margin)))), width)
+
+def render_brief(
+    results: Results, width: int, only: Collection[str] = (), stopped: Collection[str] = ()
+) -> str:
+    """`only` picks sites. The run's own summary says why the `stopped` models were unavailable."""
+    sites = {
+        name: site
+        for name, site in results.sites.items()
+        if name in (only or results.sites)
+        and not all(results.models[cell.model].imported for cell in site.cells.values())
+    }
+    figures = Figures(Evidence(replace(results, sites=sites), None, Limits().margin))
+    return terminal.render(list(_blocks(figures, stopped)), width)
 
 
-def _blocks(figures: Figures) -> Iterator[Block]:
-    sites = {name: list(cells.values()) for name, cells in figures.sites.items() if cells}
+def _blocks(figures: Figures, stopped: Collection[str]) -> Iterator[Block]:
+    sites = {name: list(cells.values()) for name, cells in figures.sites.items()}
+    for cell in figures.cells:
+        if cell.model.partition("+")[0] in stopped and Outcome.UNAVAILABLE.value in cell.errors:
+            cell.errors[Outcome.UNAVAILABLE.value] = ""
     yield Table(
         "Results. Latency is the median; cost is one pass over the cases.",
         ["Site", "Model", "Passed", figures.evidence.measure.title(), "95% interval", "Latency", "Cost"],
@@ -34,7 +51,10 @@ def _blocks(figures: Figures) -> Iterator[Block]:
         for note in notes(figures.evidence.sites[name], cells)
     ]
     cut_off = any(Outcome.CUT_OFF.value in cell.outcomes for cell in figures.cells)
-    yield Bullets(figures.evidence.unconfirmed + remarks + [CUT_OFF_ADVICE] * cut_off)
+    refused = any(_TURNED_AWAY & cell.errors.keys() for cell in figures.cells)
+    yield Bullets(
+        figures.evidence.unconfirmed + remarks + [CUT_OFF_ADVICE] * cut_off + [_RETRY_ADVICE] * refused
+    )
 
 
 def _row(cell: CellFigures) -> list[str]:

@@ -54,7 +54,7 @@ class Report:
                 return as_json(self.to_dict())
             case "csv":
                 cells = [self._row(cell) for cell in self._figures.cells]
-                return spreadsheet.render(cells, ["site", "model", "cases", "passed", "accuracy"])
+                return spreadsheet.render(cells, spreadsheet.columns(CellFigures, without=["leaderboard"]))
             case "html":
                 from callsite.report.page.render import render_page
 
@@ -93,6 +93,7 @@ class Report:
         return {
             **asdict(cell),
             "groups": {},
+            "leaderboard": asdict(cell.leaderboard) if cell.leaderboard else {},
             "cases_version": version.cases_version,
             "keys_version": version.keys_version,
             "key_change": {name: value for name, value in move.items() if name != "model"},

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from callsite.planning.plan import Plan
+from callsite.planning.plan import Choice, Plan
 from callsite.report import recommendation
 from callsite.report.build import Report
 from callsite.report.document import Block, Bullets, Heading, as_json, check_format
@@ -17,7 +17,7 @@ def render_plan(plan: Plan, format: str = "table", *, width: int = 80) -> str:
         case "csv":
             sites = {site["site"]: {**site, "ruled_out": {}} for site in plan.to_dict()["sites"]}
             rows = [sites.get(site, {"site": site, "model": model}) for site, model in plan.routes.items()]
-            return spreadsheet.render(rows, ["site", "model"])
+            return spreadsheet.render(rows, spreadsheet.columns(Choice))
         case "html":
             return Report(Figures(plan.evidence), plan).render("html")
         case "markdown":

@@ -245,7 +245,7 @@ def notes(site: SiteEvidence, cells: list[CellFigures]) -> Iterator[str]:
     remarks = defaultdict(list)
     for cell in cells:
         for remark in _remarks(site, cell):
-            remarks[remark.rstrip(".")].append(cell.model)
+            remarks[remark.rstrip(". ")].append(cell.model)
     for remark, models in remarks.items():
         yield f"{_who(models, len(cells))}: {remark}."
     yield from (caveat[0].upper() + caveat[1:] for caveat in site.results.caveats)

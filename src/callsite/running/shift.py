@@ -122,7 +122,7 @@ class Shift:
         budget, tariff = self._runner.budget, self._workload.model.tariff
         held = await budget.hold(self._workload, job, request) if budget else 0.0
         if budget and held is None:
-            self._stop(f"Its next call could go over the budget of {dollars(budget.cap)}.")
+            self._stop(f"The next call could go over the budget of {dollars(budget.cap)}.")
             raise Halted
         cost: float | None = 0.0
         try:

@@ -44,10 +44,12 @@ class RunSummary:
         ]
         if self.spared:
             lines.append(f"The race spared {count(self.spared, self.unit)}. A run without --race makes them.")
-        lines += [f"{model}: {reason}" for model, reason in self.stopped.items()]
+        for reason in dict.fromkeys(self.stopped.values()):
+            models = [model for model, its in self.stopped.items() if its == reason]
+            lines.append(f"{', '.join(models)}: {reason}")
         if self.left:
             why = "Interrupted" if self.interrupted else "Stopped early"
             lines.append(
-                f"{why} with {count(self.left, self.unit)} left. The rest is saved: run again to finish."
+                f"{why} with {count(self.left, self.unit)} left. What is done is saved: run again to finish."
             )
         return "\n".join(lines)
