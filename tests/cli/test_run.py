@@ -95,3 +95,14 @@ def test_help_imports_nothing_heavy(tmp_path):
     modules = {line.rpartition("|")[2].strip() for line in imported.splitlines()}
     assert "typer" in modules
     assert not modules & {"aiohttp", "matplotlib", "numpy", "pydantic", "rich", "scipy", "xllamacpp"}
+
+
+def test_an_hourly_price_is_estimated_only_from_past_calls_and_reaches_the_plan(server, tmp_path):
+    other = f'[models.other]\nmodel = "openai:m"\nbase_url = "{server.url}"\nprice = {{ per_hour = 0.001 }}'
+    write_project(tmp_path, server, cases=4, model_lines=other, site_lines="calls_per_day = 9")
+    assert "A price by the hour needs past calls" in callsite(tmp_path, "run", "--dry-run").stdout
+    callsite(tmp_path, "run", "--limit", 2)
+    assert "unknown" not in callsite(tmp_path, "run", "--dry-run").stdout
+    assert (
+        "that costs $0.7200" in callsite(tmp_path, "plan", "--pin", "intent=other", "--format", "json").stdout
+    )

@@ -310,3 +310,13 @@ def test_the_routes_cost_adds_up_to_the_month_in_the_recommendation():
 def test_a_local_plan_with_no_local_model_says_what_makes_one_local():
     with pytest.raises(CallsiteError, match=r"no model is local.*`local = true`"):
         make_plan(results(site("a", cell("big", "11", 1), cell("mid", "11", 1))), Limits(local_only=True))
+
+
+def test_a_monthly_saving_on_hourly_hardware_comes_with_the_cost_of_keeping_it_on():
+    def warnings(**traffic):
+        study = results(site("a", cell("big", ALL, 1), cell("small", ALL, 0.001), **traffic))
+        study.models["small"] = replace(study.models["small"], per_hour=0.4)
+        return " ".join(make_plan(study).warnings)
+
+    assert "If its hardware is paid for all month, that costs $288.00." in warnings(calls_per_day=5)
+    assert "hardware" not in warnings()

@@ -159,3 +159,12 @@ def test_the_check_notes_routes_that_a_new_price_made_dearer_than_the_reference(
     text = render_check(check_routes(project(cost=3), path))
     assert "Cost for one pass: \\$300.00, against \\$100.00 for the reference." in text
     assert "The routes cost more than big everywhere." in text
+
+
+def test_a_cost_cap_is_not_called_kept_while_a_site_has_no_figures(path):
+    grown = project()
+    grown.sites["new"] = site("new", cases=10)
+    refusal = "--max-cost cannot be kept: the cost of new is unknown"
+    assert check_routes(grown, path).failures[0].startswith(refusal)
+    with pytest.raises(CallsiteError, match=refusal):
+        make_plan(grown, Limits(max_cost=5))

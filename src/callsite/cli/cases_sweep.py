@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from callsite.cli.common import STOPPED_EARLY, ConfigOption, say, warn
+from callsite.cli.common import STOPPED_EARLY, ConfigOption, say, split_names, warn
 from callsite.core.errors import CallsiteError
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Run the actuator on your home at several sizes, and chart accuracy, safety and cost."""
     from callsite.cli.progress import progress_display
-    from callsite.cli.run import print_estimate, split_names
+    from callsite.cli.run import print_estimate
     from callsite.packs.home.from_home.sweep import points
     from callsite.packs.home.from_home.sweep_views import check_chart_path, sweep_chart, sweep_table
     from callsite.report.document import as_json

@@ -24,6 +24,10 @@ HostOption = Annotated[
 PortOption = Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free one.")]
 
 
+def split_names(values: list[str]) -> list[str]:
+    return [name.strip() for value in values for name in value.split(",") if name.strip()]
+
+
 def say(text: str = "") -> None:
     """Results go to standard output."""
     try:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from callsite.cli.common import STOPPED_EARLY, ConfigOption, say, warn
+from callsite.cli.common import STOPPED_EARLY, ConfigOption, say, split_names, warn
 from callsite.cli.report import deliver
 from callsite.core.errors import CallsiteError
 from callsite.core.text import count, dollars
@@ -99,6 +99,7 @@ def run_and_report(project: "Project", options: "RunOptions") -> None:
 
 def print_estimate(project: "Project", options: "RunOptions") -> None:
     from callsite.running.run import estimate_run
+    from callsite.running.schedule import UNLIMITED_OUTPUT_GUESS
 
     estimates = estimate_run(project.study, options)
     if not estimates:
@@ -117,17 +118,19 @@ def print_estimate(project: "Project", options: "RunOptions") -> None:
     say(f"\n{count(sum(each.calls for each in estimates), 'call')} to make, {cost}.")
     if options.race:
         say("That is the most: how many the race spares depends on the answers.")
-    say("Estimates come from a model's past calls at a site, or else assume that answers run to max_tokens.")
+    say(
+        "Estimates come from a model's past calls at a site, or else assume that answers run to max_tokens"
+        f" ({UNLIMITED_OUTPUT_GUESS:,} where none is set)."
+    )
+    models = project.study.judges
+    if any(each.cost_usd is None and models[each.model].tariff.source for each in estimates):
+        say("A price by the hour needs past calls: run with --limit 5, then estimate again.")
     sites = project.study.sites
     if any(each.site in sites and sites[each.site].askings[0].has_steps for each in estimates):
         say(
             "A trajectory counts as one call here, though it makes up to max_steps. Until a model has run at "
             "such a site, only its first step is priced: run with --limit 5, then estimate again."
         )
-
-
-def split_names(values: list[str]) -> list[str]:
-    return [name.strip() for value in values for name in value.split(",") if name.strip()]
 
 
 def _is_on(variable: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from callsite.cli.common import ConfigOption, say, warn
+from callsite.cli.common import ConfigOption, say, split_names, warn
 from callsite.core.chat import Outcome
 
 _SCREENFUL = 20
@@ -41,8 +41,8 @@ def command(
     from callsite.report.show import Selection, render_cases, select_cases
 
     selection = Selection(
-        sites=site or (),
-        models=model or (),
+        sites=split_names(site or []),
+        models=split_names(model or []),
         cases=case or (),
         group=group,
         outcome=outcome,

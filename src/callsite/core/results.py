@@ -120,6 +120,8 @@ class ModelInfo:
     fingerprint: str = ""
     """Changes when a setting that shapes its answers does."""
     imported: bool = False
+    per_hour: float | None = None
+    """What its hardware costs, where that is part of its price."""
 
 
 @dataclass(kw_only=True)

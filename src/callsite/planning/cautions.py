@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from callsite.core.text import count
+from callsite.core.text import count, dollars
 from callsite.planning.contest import Contest
 from callsite.planning.evidence import SiteEvidence
 from callsite.planning.gates import PRICE_FIX, objections
-from callsite.planning.problem import Problem, Rows
+from callsite.planning.problem import DAYS_A_MONTH, Problem, Rows
 from callsite.planning.routing import loss
 from callsite.planning.stops import stopped_early
 from callsite.planning.words import amount, listing, percent, points, seconds, to_settle
@@ -28,6 +28,7 @@ def cautions(problem: Problem, rows: Rows) -> list[str]:
         *(line for contest, row in picks for line in _of_a_route(problem, contest, row)),
         *_missing_evidence(problem),
         *_unknown_costs(problem),
+        *_idle_hardware(problem, picks),
         *_traffic(problem),
     ]
 
@@ -169,6 +170,16 @@ def _unknown_costs(problem: Problem) -> Iterator[str]:
         priced = problem.evidence.model(name).price_source is not None
         fix = "Some of its calls reported no usage" if priced else PRICE_FIX
         yield f"The cost of {name} is unknown at {listing(sites)}, so {effect}. {fix}."
+
+
+def _idle_hardware(problem: Problem, picks: list[tuple[Contest, int]]) -> Iterator[str]:
+    models = dict.fromkeys(contest.candidates[row].model for contest, row in picks)
+    for model in models if problem.by_traffic else ():
+        if model.per_hour:
+            yield (
+                f"{model.name} is charged only for its time on calls. If its hardware is paid for all month,"
+                f" that costs {dollars(model.per_hour * 24 * DAYS_A_MONTH)}."
+            )
 
 
 def _traffic(problem: Problem) -> Iterator[str]:

@@ -135,7 +135,9 @@ def _check_limits(check: Check, problem: Problem, limits: Limits) -> None:
             f"The routes lose {100 * check.loss:.2f} points against {problem.reference}, and the limit is"
             f" {limits.max_loss:g} (--max-loss)."
         )
-    if rows and not problem.affordable(rows, problem.whole, limits):
+    if unknown := problem.unknown_spend():
+        check.failures.append(unknown)
+    elif rows and not problem.affordable(rows, problem.whole, limits):
         cost = dollars(problem.cost(rows, problem.whole, limits.wrong_action_cost))
         check.failures.append(
             f"The routes' cost is {cost}, and the limit is {dollars(limits.max_cost)} (--max-cost)."

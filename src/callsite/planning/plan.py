@@ -143,6 +143,8 @@ def plan_from(evidence: Evidence, limits: Limits) -> Plan:
         )
     problem = Problem(evidence, limits)
     limits = problem.limits
+    if unknown := problem.unknown_spend():
+        raise CallsiteError(unknown)
     if (rows := problem.choose(limits, problem.whole)) is None:
         raise CallsiteError("\n".join([explain(problem), *unsettled(problem)]))
     baseline = reference_rows(problem)

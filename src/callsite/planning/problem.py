@@ -10,6 +10,7 @@ from callsite.planning.evidence import Evidence, SiteEvidence, resolve
 from callsite.planning.gates import objections
 from callsite.planning.limits import Limits
 from callsite.planning.optimiser.solve import Option, best_routing, cheapest_routing
+from callsite.planning.words import listing
 
 Rows: TypeAlias = Sequence[int]
 """A routing: the row of its candidate in each contest."""
@@ -61,6 +62,15 @@ class Problem:
             return None
         chosen = [some[pick] for some, pick in zip(rows, picks, strict=False)]
         return chosen if self.affordable(chosen, standings, limits) else None
+
+    def unknown_spend(self) -> str | None:
+        """Why a cost cap cannot be kept, when some sites are in no figure."""
+        if self.limits.max_cost is None or not self.held:
+            return None
+        return (
+            f"--max-cost cannot be kept: the cost of {listing(site.name for site in self.held)} is unknown,"
+            f" since the reference has too few results there. {self.held[0].remedy([str(self.reference)])}"
+        )
 
     def affordable(self, rows: Rows, standings: Sequence[Standing], limits: Limits) -> bool:
         if limits.max_cost is None:

@@ -86,6 +86,7 @@ def _about(model: StudyModel, key: bytes) -> ModelInfo:
         local=model.tariff.local,
         price_source=model.tariff.source,
         fingerprint=key.hex(),
+        per_hour=model.model.price.per_hour if model.model.price else None,
     )
 
 
