@@ -106,3 +106,11 @@ def test_an_hourly_price_is_estimated_only_from_past_calls_and_reaches_the_plan(
     assert (
         "that costs $0.7200" in callsite(tmp_path, "plan", "--pin", "intent=other", "--format", "json").stdout
     )
+
+
+def test_an_unknown_reference_does_not_hide_what_a_run_spent(server, tmp_path):
+    config = tmp_path / "callsite.toml"
+    config.write_text(config.read_text().replace('reference = "m"', 'reference = "openai:absent"'))
+    done = callsite(tmp_path, "run")
+    assert (done.returncode, "4/4" in done.stdout, "8 model calls made" in done.stderr) == (0, True, True)
+    assert "is not one of the models" in callsite(tmp_path, "plan").stderr

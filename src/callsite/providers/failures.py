@@ -81,7 +81,7 @@ def _meaning(status: int, error: Json, said: str) -> Rejected:
     if _UNSUPPORTED.search(everything):
         return Rejected(said, Outcome.UNSUPPORTED)
     if status in (404, 405) or 300 <= status < 400 or "model_not_found" in everything:
-        path = "" if "model" in everything else ", whose path may need to end in /v1"
+        path = "" if "model" in everything else ', which for "openai:" usually ends in /v1'
         return Rejected(f"{said} Check the model's name and base_url{path}.", fatal=True)
     if status in (408, 409, 429) or status >= 500:
         return Rejected(said)

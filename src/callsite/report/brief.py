@@ -28,7 +28,9 @@ def render_brief(
         if name in (only or results.sites)
         and not all(results.models[cell.model].imported for cell in site.cells.values())
     }
-    figures = Figures(Evidence(replace(results, sites=sites), None, Limits().margin))
+    # The calls are paid for by now, so a reference that is yet to be imported must not hide their results.
+    reference = results.reference if results.reference in results.models else None
+    figures = Figures(Evidence(replace(results, sites=sites, reference=reference), None, Limits().margin))
     return terminal.render(list(_blocks(figures, stopped)), width)
 
 
