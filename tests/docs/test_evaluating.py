@@ -41,7 +41,6 @@ def folder(tmp_path, server):
     }
     files = {
         "callsite.toml": example("config.md", "[models.big]", addresses),
-        "my_app/__init__.py": "",
         "my_app/prompts.py": example("config.md", "# my_app/prompts.py"),
         "cases/intent.csv": example("cases.md", "id,prompt,expected"),
     }

@@ -91,3 +91,18 @@ def test_what_the_users_code_prints_does_not_break_the_json(with_code, tmp_path)
     ].run()
     (cell,) = json.loads(callsite(tmp_path, "report", "--format", "json").stdout)["cells"]
     assert (cell["accuracy"], cell["score"]) == (0, 0.5)
+
+
+def test_an_earlier_projects_module_does_not_hide_this_projects_folder(with_code, serve, tmp_path):
+    with_code("PROMPT = 'Earlier.'", 'system = "my_app:PROMPT"')
+    (tmp_path / "later" / "my_app").mkdir(parents=True)
+    (tmp_path / "later" / "my_app" / "prompts.py").write_text("PROMPT = 'Later.'")
+    write_project(tmp_path / "later", serve(), cases=1, site_lines='system = "my_app.prompts:PROMPT"')
+    assert Project.load(tmp_path / "later").study.sites["intent"].site.system == "Later."
+
+
+def test_a_fixed_template_is_allowed_where_the_system_prompt_holds_the_case(with_code):
+    lines = 'system = "my_app:PROMPT"\ntemplate = "Go."'
+    project, server = with_code("def PROMPT(case): return case.prompt", lines)
+    project.run()
+    assert [message["content"] for message in server.calls[0].body["messages"]] == ["intent 0", "Go."]

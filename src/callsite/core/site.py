@@ -88,8 +88,15 @@ class Site(Variant):
             made = self.template(case)
         elif case.messages is not None:
             made = case.messages
+        elif self.template is None:
+            made = case.prompt
+        elif _PLACEHOLDER.search(self.template) or callable(self.system):
+            made = _fill(self.template, case)
         else:
-            made = case.prompt if self.template is None else _fill(self.template, case)
+            raise CallsiteError(
+                "the template would ask every case the same. Put {{prompt}} in it, or another field, with "
+                "double braces."
+            )
         if isinstance(made, str):
             return [{"role": "user", "content": made}]
         if isinstance(made, Sequence) and made and all(isinstance(m, Mapping) and "role" in m for m in made):
@@ -111,13 +118,7 @@ def _fill(template: str, case: Case) -> str:
             raise CallsiteError(f'it has no "{match[1]}" for the template. {suggest(match[1], values)}')
         return as_text(values[match[1]])
 
-    filled, fields = _PLACEHOLDER.subn(value, template)
-    if not fields:
-        raise CallsiteError(
-            "the template would ask every case the same. Put {{prompt}} in it, or another field, with "
-            "double braces."
-        )
-    return filled
+    return _PLACEHOLDER.sub(value, template)
 
 
 @dataclass(frozen=True, kw_only=True)

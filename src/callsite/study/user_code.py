@@ -14,6 +14,7 @@ from callsite.core.errors import CallsiteError, suggest
 
 _REFERENCE = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_][\w.]*")
 _imported: set[str] = set()
+_added: set[str] = set()
 
 
 def is_reference(text: str) -> bool:
@@ -62,8 +63,11 @@ def describe(error: BaseException) -> str:
 @contextlib.contextmanager
 def _importing_from(folder: Path) -> Iterator[None]:
     root = str(folder.resolve())
-    # It stays on the path, since a function may import more when it is called.
-    sys.path[:] = [root, *(entry for entry in sys.path if entry != root)]
+    if root not in sys.path:
+        _added.add(root)
+    # It stays on the path, since a function may import more when it is called. An earlier project's folder
+    # goes, since a module there would hide a folder of the same name here that has no __init__.py.
+    sys.path[:] = [root, *(entry for entry in sys.path if entry != root and entry not in _added)]
     before = set(sys.modules)
     # Bytecode is trusted by size and whole seconds, so it could hide a quick edit.
     previous, sys.dont_write_bytecode = sys.dont_write_bytecode, True
