@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from callsite.cli.common import STOPPED_EARLY, ConfigOption, say, split_names, warn
+from callsite.cli.common import (
+    STOPPED_EARLY,
+    BudgetOption,
+    ConfigOption,
+    DryRunOption,
+    say,
+    split_names,
+    warn,
+)
 from callsite.core.errors import CallsiteError
 
 if TYPE_CHECKING:
@@ -27,12 +35,8 @@ def command(
         list[str] | None,
         typer.Option("--model", "-m", metavar="MODEL", help="Run only this model; repeatable."),
     ] = None,
-    budget: Annotated[
-        float | None, typer.Option(metavar="USD", help="Stop before this run costs more.")
-    ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="List the calls and their cost; make none.")
-    ] = False,
+    budget: BudgetOption = None,
+    dry_run: DryRunOption = False,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="Where the chart goes.")
     ] = Path("sweep.svg"),

@@ -18,6 +18,8 @@ ConfigOption = Annotated[
     Path | None,
     typer.Option("--config", "-c", metavar="FILE", help="The config. [default: ./callsite.toml]"),
 ]
+BudgetOption = Annotated[float | None, typer.Option(metavar="USD", help="Stop before this run costs more.")]
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="List the calls and their cost; make none.")]
 HostOption = Annotated[
     str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a key in CALLSITE_API_KEY.")
 ]

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from callsite.cli.common import STOPPED_EARLY, ConfigOption, say, split_names, warn
+from callsite.cli.common import (
+    STOPPED_EARLY,
+    BudgetOption,
+    ConfigOption,
+    DryRunOption,
+    say,
+    split_names,
+    warn,
+)
 from callsite.cli.report import deliver
 from callsite.core.errors import CallsiteError
 from callsite.core.text import count, dollars
@@ -30,12 +38,8 @@ def command(
     limit: Annotated[
         int | None, typer.Option(metavar="N", help="Run a fixed sample of N cases a site.")
     ] = None,
-    budget: Annotated[
-        float | None, typer.Option(metavar="USD", help="Stop before this run costs more.")
-    ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="List the calls and their cost; make none.")
-    ] = False,
+    budget: BudgetOption = None,
+    dry_run: DryRunOption = False,
     force: Annotated[
         bool,
         typer.Option("--force", help="Call again even where an answer is stored. Or set EVAL_FORCE_RERUN=1."),
