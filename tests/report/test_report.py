@@ -115,7 +115,7 @@ def test_the_table_passes_on_what_the_run_learned():
         "2 cases not run yet",
         "hit the 800-token limit",
         "Raise max_tokens, or turn thinking off",
-        "big 50.0% of 2 25.0% of 1",
+        "big 50.0% (2) 25.0% (1)",
         "0.750",
         "Price of big: callsite.toml",
     ):

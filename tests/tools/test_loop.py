@@ -22,6 +22,15 @@ def test_a_trajectory_is_one_trial_that_covers_every_step(tmp_path, serve):
     assert study.run().calls == 0
 
 
+def test_a_trajectory_that_hits_the_step_limit_still_counts_its_tokens(tmp_path, serve):
+    server = serve(lambda call: calling(("stock", {"part": "nut"})))
+    study = project(tmp_path, model(server), sites=[stock_site(max_steps=2)])
+    study.run()
+    cell = cells(study)["stock", "m"]
+    assert (cell["outcomes"], cell["input_tokens"], cell["output_tokens"]) == ({"step_limit": 3}, 200, 20)
+    assert "3 trials ended as step_limit" in str(study.report())
+
+
 def test_valid_rejected_and_repeated_calls_are_counted_apart(tmp_path, serve):
     bad = [("stock", {"part": "gear"}), ("stock", {"part": 3}), ("stock", '{"part'), ("stok", {})]
     good = [("stock", {"part": "bolt"}), ("stock", '{ "part":"bolt" }'), ("stock", {"part": "nut"})]

@@ -31,6 +31,7 @@ class Columns:
     repeat: Ints
     trial: Ints
     concurrency: Ints
+    """0 where it is not known."""
     outcome: Ints
     """An index into `OUTCOMES`."""
     score: Ints

@@ -16,8 +16,8 @@ class Latency:
     median_s: float
     p95_s: float
     mean_s: float
-    concurrency: int
-    """The most calls that were in flight while it was measured."""
+    concurrency: int | None
+    """The most calls that were in flight while it was measured. Imported records do not say."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,5 +83,5 @@ def _latency(seen: Columns) -> Latency | None:
         median_s=float(median),
         p95_s=float(p95),
         mean_s=float(seconds.mean()),
-        concurrency=int(seen.concurrency[timed].max()),
+        concurrency=int(seen.concurrency[timed].max()) or None,
     )

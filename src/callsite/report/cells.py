@@ -120,7 +120,7 @@ def _cell(
     cut = seen.case[seen.ended(Outcome.CUT_OFF) & (seen.passed == 0)]
     unscored = np.unique(seen.case[seen.of_scores(lambda score: score.passed is None) == 1])
     outcomes = np.bincount(seen.outcome).tolist()
-    answers = seen.ended(Outcome.ANSWERED, Outcome.CUT_OFF)
+    answers = seen.counted & ~seen.ended(Outcome.OVERFLOW)
 
     figures = CellFigures(
         site=site.name,

@@ -127,7 +127,7 @@ def site_details(figures: Figures, name: str) -> Iterator[Block]:
     yield safety_table(name, cells)
     parts = list(dict.fromkeys(part for cell in cells for part in cell.parts))
     yield Table(
-        f"{name}: the scorer's other figures (mean, of how many answers)",
+        f"{name}: the scorer's other figures (mean, and how many answers have it)",
         ["Model", *parts],
         [[cell.model, *(_part(cell, part) for part in parts)] for cell in cells if cell.parts],
     )
@@ -138,7 +138,7 @@ def site_details(figures: Figures, name: str) -> Iterator[Block]:
 
 
 def _part(cell: CellFigures, name: str) -> str:
-    return f"{percent(cell.parts[name])} of {cell.part_answers[name]:,}" if name in cell.parts else NOTHING
+    return f"{percent(cell.parts[name])} ({cell.part_answers[name]:,})" if name in cell.parts else NOTHING
 
 
 def _accuracy(site: str, cells: list[CellFigures]) -> Table:
@@ -225,7 +225,7 @@ def _calls(site: str, cells: list[CellFigures]) -> Table:
                 cell.model,
                 seconds(cell.latency.median_s if cell.latency else None),
                 seconds(cell.latency.p95_s if cell.latency else None),
-                str(cell.latency.concurrency) if cell.latency else NOTHING,
+                str(cell.latency.concurrency or UNKNOWN) if cell.latency else NOTHING,
                 tokens(cell.input_tokens),
                 tokens(cell.output_tokens),
             ]
@@ -263,8 +263,9 @@ def _remarks(site: SiteEvidence, cell: CellFigures) -> Iterator[str]:
         yield cut_off_failures(cell, site.results.max_tokens)
     for outcome, cause in cell.errors.items():
         effect = "counted as failed" if Outcome(outcome).counts else "left out"
+        unit = "trial" if cell.leaderboard and cell.leaderboard.steps else "call"
         yield (
-            f"{count(cell.outcomes.get(outcome, 0), 'call')} ended as {outcome}, {effect}."
+            f"{count(cell.outcomes.get(outcome, 0), unit)} ended as {outcome}, {effect}."
             f" {shorten(cause, 600)}"
         )
     if cell.unscored:

@@ -74,7 +74,7 @@ class RecordTable:
         return Columns(
             case=places[rows],
             trial=-self.id[rows],
-            concurrency=np.ones(len(rows), dtype=np.int8),
+            concurrency=np.zeros(len(rows), dtype=np.int8),
             outcome=self._outcomes[self.kind[rows]],
             scores=self._scores,
             effort=np.full(len(rows), None),

@@ -241,8 +241,8 @@ def latencies(figures: Figures, plan: Plan | None, site: str) -> Ranges | None:
             high=latency.p95_s,
             kind=_kind(figures, plan, site, model),
             text=seconds(latency.median_s),
-            hint=f"median {seconds(latency.median_s)}, p95 {seconds(latency.p95_s)},"
-            f" {latency.concurrency} at once",
+            hint=f"median {seconds(latency.median_s)}, p95 {seconds(latency.p95_s)}"
+            + (f", {latency.concurrency} at once" if latency.concurrency else ""),
         )
         for model, cell in figures.sites[site].items()
         if (latency := cell.latency)
