@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -20,7 +20,7 @@ from callsite.running.tool_calls import BackendDown
 from callsite.running.tool_loop import tool_loop
 from callsite.store.database import StoreError
 from callsite.store.trajectories import read_draft, save_draft
-from callsite.store.trials import save_trial
+from callsite.store.trials import save_trials
 from callsite.study.collect import trial_cost
 from callsite.study.user_code import describe
 
@@ -41,6 +41,8 @@ class Shift:
         self._client = client
         self._dealer = runner.dealer
         self._unsent: list[Job] = []
+        self._unsaved: dict[Job, Reply] = {}
+        self._saved: dict[Job, int | None] = {}
         self._halted = False
         self._gone: Reply | None = None
         self._sites_gone: dict[str, Reply] = {}
@@ -60,8 +62,7 @@ class Shift:
         if self._gone is not None:
             # Recorded as left out, so that a plan cannot mistake the part that ran for a chosen sample.
             with contextlib.suppress(Halted), self._storing():
-                for job in self._unsent:
-                    self._save(job, self._left_out(job, self._gone))
+                self._commit({job: self._left_out(job, self._gone) for job in self._unsent})
 
     def halt(self) -> None:
         self._halted = True
@@ -79,7 +80,7 @@ class Shift:
             try:
                 with self._storing():
                     reply = await self._trial(job)
-                    trial = self._save(job, reply)
+                    trial = await self._save(job, reply)
                     self._count(job, reply)
                     await self._dealer.land(self._workload, job, reply, trial)
             except Halted:
@@ -164,10 +165,25 @@ class Shift:
             self._runner.halt()
             raise Halted from None
 
-    def _save(self, job: Job, reply: Reply) -> int | None:
-        if reply.outcome.counts or not job.has_answer:
-            return save_trial(self._runner.database, self._workload.key, job.key, job.repeat, reply)
-        return None
+    async def _save(self, job: Job, reply: Reply) -> int | None:
+        """Answers that arrive together share a commit.
+
+        No worker goes on before its answer is in, so a crash loses only the calls in flight.
+        """
+        self._unsaved[job] = reply
+        try:
+            await asyncio.sleep(0)
+        finally:
+            if job in self._unsaved:
+                self._saved |= self._commit(self._unsaved)
+                self._unsaved.clear()
+        return self._saved.pop(job, None)
+
+    def _commit(self, replies: Mapping[Job, Reply]) -> dict[Job, int | None]:
+        """Returns the trials' ids."""
+        jobs = [job for job, reply in replies.items() if reply.outcome.counts or not job.has_answer]
+        trials = [(self._workload.key, job.key, job.repeat, replies[job]) for job in jobs]
+        return dict(zip(jobs, save_trials(self._runner.database, trials), strict=True))
 
     def _count_call(self, cost: float | None) -> None:
         summary = self._runner.summary

@@ -39,19 +39,15 @@ class TrialRow(NamedTuple):
     """The usage and busy time of each call in a trajectory."""
 
 
-def save_trial(database: Database, model: bytes, request: bytes, repeat: int, reply: Reply) -> int | None:
-    """Commits at once, so that a crash loses only the calls in flight. Returns the trial's id."""
-    return save_trials(database, [(model, request, repeat, reply)])
-
-
-def save_trials(database: Database, trials: Iterable[tuple[bytes, bytes, int, Reply]]) -> int | None:
-    last = None
+def save_trials(database: Database, trials: Iterable[tuple[bytes, bytes, int, Reply]]) -> list[int | None]:
+    """Commits them all or none, and returns their ids. Each is a model, a request, a repeat and a reply."""
+    ids = []
     with database.transaction() as connection:
         for *key, reply in trials:
-            last = connection.execute(_INSERT, (*key, *_row(reply))).lastrowid
+            ids.append(connection.execute(_INSERT, (*key, *_row(reply))).lastrowid)
             if reply.trajectory and reply.outcome is not Outcome.UNAVAILABLE:
                 connection.execute("DELETE FROM drafts WHERE model = ? AND request = ? AND repeat = ?", key)
-    return last
+    return ids
 
 
 def _row(reply: Reply) -> tuple[Any, ...]:
