@@ -89,16 +89,16 @@ def cpu(with_peers):
 
 
 def wall(with_peers):
-    def seconds(client, url):
+    def seconds(client, url, rounds=3):
         client(url, 4)
-        return client(url, CASES).wall_s
+        return statistics.median(client(url, CASES).wall_s for _ in range(rounds))
 
     with contextlib.ExitStack() as stack:
         url = start_mock(stack, 0.2)
         own, floor = (seconds(client, url) for client in (ours, bare))
         beside = f"bare aiohttp {floor:.1f} s"
         if with_peers:
-            beside += f"; Inspect {seconds(inspect, url) / floor:.1f} x"
+            beside += f"; Inspect {seconds(inspect, url, 1) / floor:.1f} x"
     what = "Wall time for the same at 200 ms a call, start-up included"
     yield Row(what, "at most 1.2 x bare", f"{own / floor:.2f} x ({own:.1f} s)", beside, own <= 1.2 * floor)
 

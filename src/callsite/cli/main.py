@@ -1,5 +1,6 @@
 """The `callsite` command."""
 
+import atexit
 import gc
 import io
 import logging
@@ -75,6 +76,7 @@ def build() -> typer.Typer:
 def main() -> None:
     # Imports and case files make many objects that stay, which the collector would otherwise keep revisiting.
     gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)  # It would go over them all again on the way out.
     log = logging.getLogger("callsite")
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [_ToStandardError()], False

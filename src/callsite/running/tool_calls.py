@@ -6,7 +6,6 @@ import time
 from collections.abc import Mapping
 
 from pydantic_core import to_jsonable_python
-from referencing import Registry
 
 from callsite.core.chat import Json, ToolCall, ToolResult
 from callsite.core.errors import suggest
@@ -74,6 +73,7 @@ def _checked_arguments(tools: Mapping[str, Tool], call: ToolCall) -> Json:
 
 def check_arguments(schema: Json, call: ToolCall) -> Json:
     from jsonschema.validators import validator_for
+    from referencing import Registry
 
     arguments = call.parsed()
     if arguments is None:
