@@ -17,6 +17,7 @@ HOSTED = Model(name="m", model="openai:m", base_url="http://127.0.0.1:9/v1")
         ({"cases": [Case(prompt="x", expected="YES", family=np.nan)]}, 'case 1: "family" is nan'),
         ({"cases": [Case(messages=[{"content": "x"}], expected="YES")]}, 'message 1 has no "role"'),
         ({"cases": [Case(id=n, prompt="x", expected="YES") for n in (1, "1")]}, 'two cases have the id "1"'),
+        ({"cases": [Case(id="a", prompt="x", expected="YES", origin="row 1")] * 2}, 'have the id "a"'),
         ({"max_tokens": "5"}, "max_tokens: must be a valid integer"),
         ({"calls_per_day": -5}, "calls_per_day: must be greater than or equal to 0"),
         ({"variants": {"short": {"system": "x"}}}, "Give Variant objects"),

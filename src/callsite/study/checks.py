@@ -59,8 +59,9 @@ def checked_cases(site: Site, scorer: Scorer) -> list[Case]:
             case = given if given.origin else _as_read(given, number, scorer)
         except ValueError as error:
             raise CallsiteError(f'site "{site.name}", case {given.id or number}: {error}') from None
-        if cases.setdefault(case.id, case) is not case:
+        if case.id in cases:
             raise CallsiteError(f'site "{site.name}": two cases have the id "{case.id}". Give each its own.')
+        cases[case.id] = case
     if not cases and not isinstance(site, ImportedSite):
         raise CallsiteError(f'site "{site.name}" has no cases. Give it some.')
     return list(cases.values())
