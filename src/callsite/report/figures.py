@@ -48,6 +48,11 @@ class Figures:
         self.cells = [cell for cells in self.sites.values() for cell in cells.values()]
         self.overall = [self._overall(name) for name in self.models]
 
+    @property
+    def base_models(self) -> set[str]:
+        """The models behind the candidates, each once whatever its variants."""
+        return {self.evidence.model(name).name for name in self.models}
+
     @cached_property
     def versions(self) -> dict[str, SiteVersion]:
         return {name: site_version(site) for name, site in self.evidence.sites.items()}

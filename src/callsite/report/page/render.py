@@ -66,7 +66,6 @@ def _environment() -> Environment:
         "count": count,
         "prose": _prose,
         "name": _name,
-        "base_model": lambda name: name.partition("+")[0],
     }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals |= {"charts": charts, "filled": filled, "style": Markup(_read("report.css"))}
