@@ -2,12 +2,11 @@
 
 import os
 import re
-import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
-from tests.support.projects import finish
+from tests.support.projects import finish, launch
 
 ROOT = Path(__file__).parents[2]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
@@ -33,19 +32,9 @@ def example(page, holding, replacing=None):
 
 def shell(folder, script, **environment):
     """Runs a block of commands as a user would, and requires that each succeeds."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("EVAL_")}
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    done = finish(
-        subprocess.Popen(
-            # Unlike `set -e`, this also stops at a failure on the left of `&&`.
-            ["bash", "-ec", script.replace(" && ", "\n")],
-            cwd=folder,
-            env=inherited | path | environment,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-        ),
-        timeout=500,
-    )
+    # Unlike `set -e`, this also stops at a failure on the left of `&&`.
+    command = ["bash", "-ec", script.replace(" && ", "\n")]
+    done = finish(launch(folder, command, path | environment), timeout=500)
     assert done.returncode == 0, done.stderr
     return done

@@ -52,9 +52,13 @@ def write_project(folder, server, cases=10, model_lines="", site_lines=""):
 
 
 def start(folder, *arguments, **environment):
+    return launch(folder, [sys.executable, "-m", "callsite", *map(str, arguments)], environment)
+
+
+def launch(folder, command, environment):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("EVAL_")}
     return subprocess.Popen(
-        [sys.executable, "-m", "callsite", *map(str, arguments)],
+        command,
         cwd=folder,
         env=inherited | environment,
         stdout=subprocess.PIPE,
