@@ -77,6 +77,38 @@ async def test_a_burst_of_embeddings(gateway, serve):
     assert upstream.is_at_the_cap()
 
 
+@pytest.mark.parametrize("asked", ["big", "acme-chat-9"])
+async def test_a_model_with_no_price_counts_as_an_expensive_one(gateway, serve, caplog, asked):
+    server = serve(Billing(4000))
+    served = await gateway({"big": {"model": "openai:m", "base_url": server.url}}, gateway=CAP)
+    assert await burst(served, model=asked) == {200, 429}
+    assert sum(call.path.endswith("completions") for call in server.calls) == 10  # $25 a million
+    assert caplog.text.count("has no known price") == 1
+
+
+async def test_a_local_model_with_no_price_is_not_counted(gateway, serve):
+    model = {"model": "openai:m", "base_url": serve(Billing(4000)).url, "local": True}
+    served = await gateway({"big": model}, gateway=CAP)
+    assert await burst(served) == {200}
+    assert (await served.metrics())["spent_today_usd"] == 0
+
+
+@pytest.mark.parametrize("asked", ["big", "acme-embed-2"])
+async def test_embeddings_with_no_price_count(gateway, serve, asked):
+    served = await gateway({"big": at(serve(Billing(0)), price=PRICE)}, gateway={"daily_budget": 0.01})
+    body = {"model": asked, "input": "word" * 7500}
+    statuses = [(await served.send("POST", "/v1/embeddings", json=body)).status for _ in range(8)]
+    assert statuses == [200] * 5 + [429] * 3  # 10,000 tokens each, at $0.20 a million
+
+
+async def test_a_service_tier_with_no_price_counts_as_a_premium_one(gateway, serve):
+    usage = {"prompt_tokens": 1000, "completion_tokens": 4000}
+    server = serve(lambda call: {**chat(usage=usage), "service_tier": "priority"})
+    served = await gateway({"big": at(server, price=PRICE)}, gateway=CAP)
+    await served.ask()
+    assert (await served.metrics())["spent_today_usd"] == pytest.approx(2.5 * 0.063)
+
+
 async def test_a_large_budget_holds_no_call_back(gateway, serve):
     together = asyncio.Barrier(20)
 

@@ -9,13 +9,15 @@ from aiohttp import web
 
 from callsite.core.chat import Reply, Request, Usage
 from callsite.core.errors import CallFailed
+from callsite.core.model import Model
 from callsite.core.record import CallRecord
 from callsite.core.text import shorten
 from callsite.gateway.headers import end_to_end, without_key
 from callsite.gateway.state import Gateway
-from callsite.models.budget import BudgetExceeded
+from callsite.models.budget import EMBEDDING_PRICE, BudgetExceeded
 from callsite.models.failures import Rejected, Unreachable
 from callsite.models.forecast import Forecast
+from callsite.models.pricing import Pricing
 from callsite.routing.own import Own
 from callsite.server.errors import http_error
 from callsite.server.requests import bad_request, read_body
@@ -140,10 +142,12 @@ async def _budgeted(
     """Holds what embeddings may cost, and charges that unless the real cost is put in the list."""
     endpoint = own.target.endpoint
     budget, forecast, hold = endpoint.budget, None, 0.0
-    if _embeds(client, request) and own.target.as_asked and budget.covers(endpoint.pricing):
-        history = budget.history((endpoint.model.name, EMBEDDINGS))
-        forecast = Forecast(endpoint.pricing, history, client.size // 3, 0)
-        hold = await budget.reserve(forecast)
+    if _embeds(client, request):
+        # A name that no server lists is sent to that of another model, whose price is not its own.
+        pricing = endpoint.pricing if own.target.as_asked else _on_same_server(endpoint.model, client.model)
+        if budget.covers(pricing := budget.counted_at(pricing, EMBEDDING_PRICE)):
+            forecast = Forecast(pricing, budget.history((pricing.name, EMBEDDINGS)), client.size // 3, 0)
+            hold = await budget.reserve(forecast)
     costs: list[float | None] = []
     try:
         yield costs
@@ -157,6 +161,11 @@ async def _budgeted(
             budget.release(forecast, hold, cost)
         else:
             budget.charge(cost)
+
+
+def _on_same_server(model: Model, name: str) -> Pricing:
+    spec = f"{model.provider}:{shorten(name, 100)}"
+    return Pricing(Model(name=spec, model=spec, base_url=model.base_url, local=model.local))
 
 
 def _calls_model(client: ClientRequest, request: web.Request) -> bool:

@@ -6,10 +6,12 @@ import logging
 from collections.abc import Hashable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from functools import cache
 from typing import Protocol
 
 from callsite.core.chat import Request
 from callsite.core.errors import CallFailed, CallsiteError
+from callsite.core.model import Model, Price
 from callsite.core.text import dollars
 from callsite.models.forecast import Forecast, History
 from callsite.models.pricing import Pricing
@@ -20,6 +22,13 @@ SHARE_S = 0.2
 _MOST_KINDS = 4096
 _CLAIMED_AHEAD = 0.01
 """The part of the money left that a process claims beyond its holds, so that few calls need a write."""
+CHAT_PRICE, EMBEDDING_PRICE = Price(input=5, output=25), Price(input=0.2, output=0)
+"""A daily cap counts a model with no known price as one of the most expensive in common use."""
+
+
+@cache
+def _pricing(price: Price) -> Pricing:
+    return Pricing(Model(name="", model=":", price=price))
 
 
 class BudgetExceeded(CallFailed):
@@ -48,6 +57,7 @@ class Budget:
         self._daily = daily
         self._day, self._spent, self._held, self._holds = date.today(), 0.0, 0.0, 0
         self._histories: dict[Hashable, History] = {}
+        self._assumed: set[str] = set()
         self._changed = asyncio.Event()
         self._shared: SharedSpend | None = None
         self._others_spent = self._others_held = self._others = 0.0
@@ -143,9 +153,25 @@ class Budget:
         return self.cap is not None and (pricing.by_token or (pricing.by_hour and not self._daily))
 
     def allows(self, pricing: Pricing) -> bool:
-        # A hosted model with no known price cannot be counted, but it stops when the others do.
-        uncounted = self._daily and self.cap is not None and not (pricing.source or pricing.may_be_local)
-        return not (uncounted or self.covers(pricing)) or self.spent < (self.cap or 0)
+        return not (self.covers(pricing) or self._must_assume(pricing)) or self.spent < (self.cap or 0)
+
+    def counted_at(self, pricing: Pricing, assumed: Price = CHAT_PRICE) -> Pricing:
+        """The price at which a model's calls count."""
+        if not self._must_assume(pricing):
+            return pricing
+        if pricing.name not in self._assumed and len(self._assumed) < _MOST_KINDS:
+            self._assumed.add(pricing.name)
+            log.warning(
+                '"%s" has no known price, so daily_budget counts it at %s and %s a million tokens in and '
+                "out. Give it a price under [models.NAME], or local = true if it runs on your own hardware.",
+                pricing.name,
+                dollars(assumed.input),
+                dollars(assumed.output),
+            )
+        return _pricing(assumed)
+
+    def _must_assume(self, pricing: Pricing) -> bool:
+        return self.cap is not None and self._daily and not (pricing.source or pricing.local)
 
     def exceeded(self) -> BudgetExceeded:
         if not self._daily:

@@ -230,8 +230,8 @@ class Endpoint:
         if self._halted.is_set():
             raise Halted
         budget, forecast, hold = self.budget, None, 0.0
-        if budget.covers(self.pricing):
-            forecast = self._forecast(call)
+        if budget.covers(counted_at := budget.counted_at(self.pricing)):
+            forecast = self._forecast(call, counted_at)
             hold = await budget.reserve(forecast)
         attempt = Attempt(self.model)
         call.attempts.append(attempt)
@@ -248,23 +248,22 @@ class Endpoint:
                 budget.charge(attempt.charged)
         return attempt
 
-    def _forecast(self, call: Call) -> Forecast:
-        return self.budget.forecast((self.model.name, call.kind), self.pricing, call.request)
+    def _forecast(self, call: Call, pricing: Pricing) -> Forecast:
+        return self.budget.forecast((self.model.name, call.kind), pricing, call.request)
 
     def _charge(self, call: Call, attempt: Attempt, forecast: Forecast | None) -> float:
         """What counts against the budget."""
         usage = attempt.completion.reply.usage if attempt.completion else None
-        if attempt.cost is not None or not self.pricing.by_token:
+        if attempt.cost is not None or not (forecast.pricing if forecast else self.pricing).by_token:
             if forecast and attempt.completion:
                 forecast.learn(usage.output_tokens if usage else 0, attempt.cost or 0.0)
             return attempt.cost or 0.0
-        forecast = forecast or self._forecast(call)
+        forecast = forecast or self._forecast(call, self.pricing)
         if attempt.completion is None:
             return forecast.lost(attempt.output_tokens_seen)
         if usage is None:
             return forecast.unreported(attempt.output_tokens_seen)
-        forecast.input_tokens = usage.input_tokens  # Only a fee or a tier has no known price.
-        return forecast.unreported(usage.output_tokens)
+        return forecast.unpriced(usage)
 
     async def _send(self, replica: Replica, call: Call, attempt: Attempt) -> None:
         breaker, visit = replica.breaker, None

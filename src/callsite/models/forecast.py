@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from callsite.core.chat import Request, Usage
+from callsite.core.chat import Fees, Request, Usage
 from callsite.models.pricing import Pricing
 from callsite.models.tokens import estimate_tokens
 
@@ -12,6 +12,8 @@ _LONGEST_ANSWER = 32_768
 """Tokens, where a request sets no limit."""
 _MOST_TRUSTED = 7
 """However many calls were seen, one in eight is still allowed to run to the longest answer."""
+_PREMIUM_TIER = 2.5
+"""The most that a priority tier is known to multiply a price by."""
 
 
 def estimate_cost(pricing: Pricing, request: Request, output_tokens: int | None = None) -> float | None:
@@ -19,6 +21,10 @@ def estimate_cost(pricing: Pricing, request: Request, output_tokens: int | None 
     if output_tokens is None:
         output_tokens = _limit(request) or UNLIMITED_OUTPUT_GUESS
     return pricing.cost(Usage(input_tokens=estimate_tokens(request), output_tokens=output_tokens), None)
+
+
+def _in_tier(service_tier: str) -> Usage:
+    return Usage(input_tokens=1, output_tokens=1, fees=Fees(service_tier))
 
 
 def _limit(request: Request) -> int | None:
@@ -80,6 +86,15 @@ class Forecast:
         """What to count for a whole answer that came with no usage. Reasoning may have filled its limit."""
         self.learn(output := max(output_seen, self.limit or 0), 0.0)
         return self._cost(output) + self.history.excess
+
+    def unpriced(self, usage: Usage) -> float:
+        """What to count for an answer whose tokens are known, but not its price, or a fee's or a tier's."""
+        self.input_tokens = usage.input_tokens
+        fees = usage.fees
+        premium = fees and fees.service_tier and self.pricing.cost(_in_tier(fees.service_tier), 0.0) is None
+        cost = self._cost(usage.output_tokens) * (_PREMIUM_TIER if premium else 1)
+        self.learn(usage.output_tokens, cost)
+        return max(cost, self._cost(usage.output_tokens) + self.history.excess)
 
     def learn(self, output_tokens: int, cost: float) -> None:
         seen = self.history

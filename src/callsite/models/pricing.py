@@ -62,7 +62,7 @@ class Pricing:
     """
 
     def __init__(self, model: Model) -> None:
-        self._model, self._price = model, model.price
+        self._model, self._price, self.name = model, model.price, model.name
         self._asked_tier = model.params.get("service_tier")
         self._listed = None if model.price or model.local else _find_listed(model)
         self.source: str | None = None
