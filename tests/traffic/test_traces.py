@@ -306,7 +306,7 @@ def test_other_providers_bodies_keep_their_protocol(tmp_path):
 def test_a_schema_that_langchain_logs_as_a_class_is_found_or_said_to_be_missing(tmp_path):
     asked, schema = {"model": MODEL, "response_format": "<class 'shop.Label'>"}, {"type": "object"}
     extra = {"invocation_params": asked, "options": {"ls_structured_output_format": {"schema": schema}}}
-    traced = span(openinference() | {"llm.invocation_parameters": json.dumps(asked)}, 2)
+    traced = span(openinference() | {"llm.invocation_parameters": json.dumps(asked)}, 100)
     assert "1 asked for JSON" in import_rows(langchain_run() | {"extra": extra}, batch(traced))
     requests = [(call.request.json_schema, call.request.settings) for call in recorded_calls(tmp_path)]
     assert requests == [(None, {"json": True}), (schema, {})]

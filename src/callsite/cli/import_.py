@@ -53,7 +53,7 @@ def _import_traces(traces: list[Path], file: Path, upstreams: dict[str, str]) ->
     config = load_config(file) if file.exists() else Config()
     config = config.model_copy(update={"upstreams": config.upstreams | upstreams})
     summary = import_traces(traces, file.parent, config)
-    if not summary.imported and not summary.known:
+    if not (summary.imported or summary.known or summary.also_seen):
         raise CallsiteError("\n".join(summary.lines()))
     ensure_config(file)
     save_upstreams(file, upstreams)

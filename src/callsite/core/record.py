@@ -42,3 +42,5 @@ class CallRecord:
     cost: float | None = None
     label: str | None = None
     """What the application's traces call it."""
+    response_id: str | None = None
+    """The provider's id for the reply, where the client got that."""

@@ -91,10 +91,31 @@ MIGRATIONS = [
     ) FROM shadow GROUP BY site, basis, served;
     DROP TABLE shadow;
     """,
+    """
+    CREATE TABLE sightings (  -- see store/sightings.py
+        id INTEGER PRIMARY KEY,
+        time REAL NOT NULL,
+        minute INTEGER,
+        content INTEGER NOT NULL,
+        response INTEGER,
+        sources TEXT NOT NULL,
+        rank INTEGER NOT NULL,
+        site TEXT,
+        model TEXT NOT NULL,
+        cause TEXT,
+        tally TEXT,
+        record INTEGER
+    );
+    CREATE INDEX sightings_by_content ON sightings (minute, content);
+    CREATE INDEX sightings_by_response ON sightings (response) WHERE response IS NOT NULL;
+    CREATE INDEX sightings_in_traces ON sightings (minute) WHERE tally IS NOT NULL;
+    """,
 ]
 
 SHADOW = ""
 """The site that the cost of shadows and audits is counted under."""
+_REPLACED = "''"
+"""In SQL, the site of a recording that a fuller one has replaced. Others may still point into its text."""
 
 
 def open_traffic_store(folder: Path, *, create: bool) -> Database:
@@ -246,24 +267,38 @@ def next_record_id(connection: sqlite3.Connection) -> int:
 
 
 def add_records(connection: sqlite3.Connection, rows: Sequence[RecordRow]) -> None:
+    insert_rows(connection, "INSERT INTO records", rows)
+
+
+def insert_rows(connection: sqlite3.Connection, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
     # Many rows a statement: each statement hands the interpreter's lock to the event loop and waits for it.
     for start in range(0, len(rows), 100):
         batch = rows[start : start + 100]
-        marks = ", ".join([f"({', '.join('?' * len(RecordRow._fields))})"] * len(batch))
-        connection.execute(f"INSERT INTO records VALUES {marks}", [value for row in batch for value in row])
+        marks = ", ".join([f"({', '.join('?' * len(batch[0]))})"] * len(batch))
+        connection.execute(f"{statement} VALUES {marks}", [value for row in batch for value in row])
 
 
 def move_records(connection: sqlite3.Connection, ids: Sequence[int], site: str) -> None:
-    connection.execute(
-        "UPDATE records SET site = ? WHERE id IN (SELECT value FROM json_each(?))", (site, json.dumps(ids))
+    query = (
+        f"UPDATE records SET site = ? WHERE id IN (SELECT value FROM json_each(?)) AND site != {_REPLACED}"
     )
+    connection.execute(query, (site, json.dumps(ids)))
+
+
+def mark_replaced(connection: sqlite3.Connection, record: int, time: float) -> None:
+    """After a deletion, its id may have gone to a call of another time."""
+    connection.execute(f"UPDATE records SET site = {_REPLACED} WHERE id = ? AND time = ?", (record, time))
 
 
 def count_records(connection: sqlite3.Connection) -> dict[str, int]:
-    return dict(connection.execute("SELECT site, count(*) FROM records GROUP BY site"))
+    return dict(
+        connection.execute(f"SELECT site, count(*) FROM records WHERE site != {_REPLACED} GROUP BY site")
+    )
 
 
-def record_ids(connection: sqlite3.Connection, sites: Sequence[str]) -> list[int]:
+def record_ids(connection: sqlite3.Connection, sites: Sequence[str] | None = None) -> list[int]:
+    """By default, of every site."""
+    sites = list(count_records(connection)) if sites is None else sites
     query = "SELECT id FROM records WHERE site IN (SELECT value FROM json_each(?)) ORDER BY id"
     return [row[0] for row in connection.execute(query, [json.dumps(sites)])]
 
@@ -311,8 +346,10 @@ def add_offered(connection: sqlite3.Connection, site: str, ids: Iterable[str]) -
 
 
 def used_bytes(connection: sqlite3.Connection) -> int:
+    """Without the sightings, which have their own limit, at the least that one takes."""
     query = (
         "SELECT (page_count - freelist_count) * page_size "
+        "- 70 * coalesce((SELECT max(id) FROM sightings) - (SELECT min(id) FROM sightings), 0) "
         "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
     )
     return int(connection.execute(query).fetchone()[0])

@@ -1,26 +1,31 @@
 """Booking finished calls: learning their sites, and writing counts and recordings. One thread at a time."""
 
+import json
 import logging
 import sqlite3
 import time
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import astuple, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from callsite.core.case import content_text
 from callsite.core.record import CallRecord
 from callsite.store import traffic as store
 from callsite.store.database import Database, StoreError, storable
+from callsite.store.sightings import Sighting, keep_latest, save_sightings
 from callsite.store.traffic import SiteRow, Tallies, Tally
 from callsite.traffic.discovery.learner import MOST_SITES, OVERFLOW, Example, Learner
-from callsite.traffic.discovery.sketch import Sketch, system_text, user_texts
+from callsite.traffic.discovery.sketch import Sketch, Sketcher, system_text, user_texts
 from callsite.traffic.discovery.templates import FREE_FORM, Found, Template
 from callsite.traffic.overlap import stranded
 from callsite.traffic.recorder import Recorder, expire
+from callsite.traffic.records import read_records
 from callsite.traffic.roster import Roster
+from callsite.traffic.sightings import GATEWAY, Match, match
 from callsite.wire.codec import MALFORMED
 
 log = logging.getLogger(__name__)
@@ -30,11 +35,15 @@ _REST_PER_LESSON = 100
 _EAGER_TRACED = 5000
 """Traced calls are regrouped after each batch at first, and then once in this many."""
 _FOLLOWED_RECORDS = 200
+_FOLLOWED_TRACED = 1000
 _EXPIRY_S = 3600.0
 _MOST_MODELS = 300
 _EAGER_PAIRS = 20
 _PAIR_EVERY_S = 10.0
 _MOST_COMPARED = 4_000_000
+_BYTES_PER_SIGHTING = 2000
+"""A gateway keeps one for each so many bytes of the recording limit, which adds about 4% to it."""
+_USUAL_LIMIT = 500e6
 
 
 class Entry(NamedTuple):
@@ -44,6 +53,10 @@ class Entry(NamedTuple):
     tally: Tally
     call: CallRecord | None = None
     """None when its text is not to be looked at."""
+    sighting: Sighting | None = None
+
+
+_Heard: TypeAlias = tuple[str, Example | None, CallRecord, Sighting | None]
 
 
 class Ledger:
@@ -57,6 +70,7 @@ class Ledger:
         self._saved_unfollowed: object = None
         self._folder = folder
         self._recorder = None if record_limit is None else Recorder(record_limit)
+        self._most_sightings = int((record_limit or _USUAL_LIMIT) / _BYTES_PER_SIGHTING)
         self._keep_days, self._next_expiry = keep_days, 0.0
         self._database: Database | None = None
         self._version: int | None = None
@@ -70,6 +84,8 @@ class Ledger:
         self._next_lesson = 0.0
         self._said: set[str] = set()
         self._traced = 0
+        self._traced_sites: OrderedDict[tuple[float, int], str | Sketch] = OrderedDict()
+        """Of the latest traced calls, whose spans may have overtaken the gateway's own report."""
         self._joined: sqlite3.Connection | None = None
         """While it is set, all is written in its one transaction."""
 
@@ -79,12 +95,15 @@ class Ledger:
         return 0.0
 
     def book(self, entries: Sequence[Entry], *, final: bool = False) -> None:
-        with self._tolerated(), self.transaction():
-            pass  # Opening one picks up what the user has named or merged.
-        heard = [each for each in map(self._enter, entries) if each]
-        if heard and self._recorder:
-            with self._tolerated():
-                self._record(heard, self._recorder)
+        matches: dict[Sighting, Match] = {}
+        # Opening one also picks up what the user has named or merged.
+        with self._tolerated(), self.transaction() as connection:
+            matches = match(connection, [each.sighting for each in entries if each.sighting])
+        heard = self._enter_once(entries, matches)
+        if heard or matches:
+            with self._tolerated(), self.transaction(write=True) as connection:
+                self._record(connection, heard, matches)
+                keep_latest(connection, self._most_sightings)
         if self.learner.has_news and (final or time.monotonic() >= self._next_lesson):
             self._revise()
         if (unfollowed := self.unfollowed) is not None and unfollowed is not self._saved_unfollowed:
@@ -98,18 +117,28 @@ class Ledger:
             with self._tolerated(), self.transaction() as connection:
                 expire(connection, self._keep_days)
 
-    def book_traced(self, entries: Mapping[bytes, Entry], *, final: bool = False) -> list[bytes]:
-        """Books those whose keys are new, all or none, and returns those keys. Raises `StoreError`."""
+    def book_traced(self, entries: Mapping[bytes, Entry], *, final: bool = False) -> dict[bytes, bool]:
+        """Books those whose keys are new, all or none. Raises `StoreError`.
+
+        Returns those keys, each with whether its call is new too.
+        """
         try:
             with self.transaction(write=True) as connection:
                 self._joined = connection
                 self._save()
-                new = store.unseen_traces(connection, list(entries))
-                spent = [(entries[key].day, entries[key].tally.cost) for key in new]
-                self._changes.append(partial(store.add_traced, keys=new, spent=spent))
-                heard = [each for key in new if (each := self._enter(entries[key]))]
-                if heard and self._recorder:
-                    self._record(heard, self._recorder)
+                new = {key: entries[key] for key in store.unseen_traces(connection, list(entries))}
+                matches = match(connection, [each.sighting for each in new.values() if each.sighting])
+                found = {key: each.sighting and matches[each.sighting] for key, each in new.items()}
+                counted = [new[key] for key, each in found.items() if not each or each.counts]
+                for entry in counted:
+                    if entry.sighting and GATEWAY not in entry.sighting.sources:
+                        entry.sighting.tally = json.dumps(astuple(entry.tally)[:-2], separators=(",", ":"))
+                        self._traced_sites[entry.sighting.time, entry.sighting.content] = entry.site
+                while len(self._traced_sites) > _FOLLOWED_TRACED:
+                    self._traced_sites.popitem(last=False)
+                spent = [(each.day, each.tally.cost) for each in counted]
+                self._changes.append(partial(store.add_traced, keys=list(new), spent=spent))
+                self._record(connection, self._enter_once(list(new.values()), matches), matches)
                 # Going by calls and not by the clock, the same file always gives the same sites.
                 before, self._traced = self._traced, self._traced + len(new)
                 is_due = before < _EAGER_TRACED or before // _EAGER_TRACED < self._traced // _EAGER_TRACED
@@ -123,7 +152,7 @@ class Ledger:
             raise
         finally:
             self._joined = None
-        return new
+        return {key: not each or (each.counts and not each.replaced) for key, each in found.items()}
 
     def close(self) -> None:
         if self._database:
@@ -181,7 +210,45 @@ class Ledger:
             self.learner.adopt((self.learner.matcher.sites | theirs).values())
         self._saved = stored
 
-    def _enter(self, entry: Entry) -> tuple[str, Example | None, CallRecord] | None:
+    def _enter_once(self, entries: Sequence[Entry], matches: Mapping[Sighting, Match]) -> list[_Heard]:
+        """Counts each call by its fullest report, and returns those to record."""
+        heard = []
+        for entry in entries:
+            found = matches.get(entry.sighting) if entry.sighting else None
+            if found and found.replaced:
+                self._take_back(found.replaced, entry)
+            elif found and not found.counts:
+                kept = found.kept
+                if kept.id is None or kept.record is not None or not (self._recorder and entry.call):
+                    continue
+                # It was counted and not recorded. Only its text is new: a trace does not know what answered.
+                call, kept.record = replace(entry.call, model=kept.model, cause=kept.cause), 0
+                entry = Entry(kept.site or entry.site, entry.day, kept.model, Tally(), call, kept)
+            if (each := self._enter(entry)) and self._recorder:
+                heard.append(each)
+        return heard
+
+    def _take_back(self, traced: Sighting, better: Entry) -> None:
+        assert traced.tally is not None
+        day, tally = time.strftime("%Y-%m-%d", time.localtime(traced.time)), Tally()
+        tally.add(Tally(*json.loads(traced.tally)), -1)
+        self._enter(Entry(self._sketch_of(traced, better), day, traced.model, tally))
+        self._changes.append(partial(store.add_traced, keys=(), spent=[(day, tally.cost)]))
+        if traced.record:
+            self._changes.append(partial(store.mark_replaced, record=traced.record, time=traced.time))
+
+    def _sketch_of(self, traced: Sighting, better: Entry) -> str | Sketch:
+        """It leads to wherever regrouping has moved the call. A trace that drops a schema has its own."""
+        if site := self._traced_sites.get((traced.time, traced.content)):
+            return site
+        calls = [better.call] if better.call else []
+        with self._tolerated(), self.transaction() as connection:
+            calls += [
+                each for each in read_records(connection, [traced.record or 0]) if each.time == traced.time
+            ]
+        return (Sketcher().of(calls[-1].request) if calls else None) or better.site
+
+    def _enter(self, entry: Entry) -> _Heard | None:
         if isinstance(entry.site, Sketch):
             site, example = self._learn(entry.site)
         else:
@@ -194,7 +261,7 @@ class Ledger:
         if entry.call is None:
             return None
         self._compare(site, entry.call)
-        return site, example, entry.call
+        return site, example, entry.call, entry.sighting
 
     def _learn(self, sketch: Sketch) -> tuple[str, Example | None]:
         if (found := self.learner.add(sketch))[0] != OVERFLOW:
@@ -254,10 +321,18 @@ class Ledger:
             while sum(map(len, self._prompts.values())) > _MOST_COMPARED:
                 del self._prompts[next(iter(self._prompts))]
 
-    def _record(self, heard: list[tuple[str, Example | None, CallRecord]], recorder: Recorder) -> None:
-        with self.transaction(write=True) as connection:
-            ids = recorder.write(connection, [(site, call) for site, _, call in heard])
-        for record, (_, example, _) in zip(ids, heard, strict=True):
+    def _record(
+        self, connection: sqlite3.Connection, heard: list[_Heard], matches: Mapping[Sighting, Match]
+    ) -> None:
+        if heard and self._recorder:
+            self._write(connection, heard, self._recorder)
+        save_sightings(connection, list(dict.fromkeys(each.kept for each in matches.values())))
+
+    def _write(self, connection: sqlite3.Connection, heard: list[_Heard], recorder: Recorder) -> None:
+        ids = recorder.write(connection, [(site, call) for site, _, call, _ in heard])
+        for record, (_, example, _, sighting) in zip(ids, heard, strict=True):
+            if sighting:
+                sighting.record = record
             if record and example and len(example.records) < _FOLLOWED_RECORDS:
                 example.records.append(record)
         if recorder.is_full:

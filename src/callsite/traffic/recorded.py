@@ -13,7 +13,7 @@ from callsite.traffic.sites import reading
 def recorded_calls(folder: Path) -> Iterator[CallRecord]:
     """Newest first."""
     with reading(folder) as connection:
-        ids = store.record_ids(connection, list(store.count_records(connection)))
+        ids = store.record_ids(connection)
         yield from read_records(connection, ids[::-1])
 
 

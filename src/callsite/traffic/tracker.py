@@ -12,12 +12,14 @@ from typing import Any
 from callsite.config.schema import Config
 from callsite.core.chat import Request
 from callsite.core.record import CallRecord
+from callsite.store.sightings import Sighting
 from callsite.store.traffic import SHADOW, Tally
 from callsite.traffic.books import Books, Unfollowed
 from callsite.traffic.discovery.learner import MOST_SITES
 from callsite.traffic.discovery.sketch import Sketch, Sketcher
 from callsite.traffic.discovery.templates import Matcher
 from callsite.traffic.ledger import Entry, tally_of
+from callsite.traffic.sightings import sighting_of
 
 log = logging.getLogger(__name__)
 
@@ -83,12 +85,13 @@ class Tracker:
         labelled = call.site if call.found_by != "prompt" else None
         site = labelled or sketch or self._sketcher.of(call.request) or _UNREADABLE
         kept = None if call.superseded or site is _UNREADABLE or call.found_by == "path" else call
-        self._enqueue(site, call.model or "", tally_of(call), kept)
+        sighting = sighting_of(kept, labelled) if kept else None
+        self._enqueue(site, call.model or "", tally_of(call), kept, sighting)
 
     def count_copy(self, model: str, cost: float) -> None:
         """A shadow's or an audit's call counts as spend, and belongs to no site."""
         now = time.time()
-        self._enqueue(SHADOW, model, Tally(cost=cost, first=now, last=now), None)
+        self._enqueue(SHADOW, model, Tally(cost=cost, first=now, last=now), None, None)
 
     def take_spans(self, spans: Sequence[Any], config: Config) -> dict[str, int]:
         """Blocks until they are stored, or raises `StoreError`. Returns how many were left out, and why."""
@@ -107,7 +110,9 @@ class Tracker:
         self._wake.set()
         await asyncio.to_thread(self._thread.join)
 
-    def _enqueue(self, site: str | Sketch, model: str, tally: Tally, call: CallRecord | None) -> None:
+    def _enqueue(
+        self, site: str | Sketch, model: str, tally: Tally, call: CallRecord | None, sighting: Sighting | None
+    ) -> None:
         if time.time() >= self._day_ends:
             self._day, self._day_ends = _today()
         if not self._record and self._queued_bytes > _SAMPLE_BYTES:
@@ -118,7 +123,7 @@ class Tracker:
                 call = None
                 self._say_once("Calls are arriving faster than they can be stored, so some go unrecorded.")
             if len(self._queue) < _MOST_ENTRIES:
-                self._queue.append(Entry(site, self._day, model, tally, call))
+                self._queue.append(Entry(site, self._day, model, tally, call, sighting))
                 self._queued_bytes += size if call else 0
         if self._queued_bytes > _FLUSH_BYTES and not self._wake.is_set():
             self._wake.set()

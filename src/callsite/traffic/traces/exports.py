@@ -28,10 +28,11 @@ def observation_call(row: Json) -> TracedCall:
     if row["type"].upper() != "GENERATION":
         raise Skipped(NOT_A_CALL)
     identity = f"{first(row, 'trace_id', 'traceId')}/{row['id']}"
-    return langfuse_call(row, identity, seconds(first(row, "start_time", "startTime")))
+    scope = table(table(row.get("metadata")).get("scope")).get("name")
+    return langfuse_call(row, identity, seconds(first(row, "start_time", "startTime")), f"langfuse {scope}")
 
 
-def langfuse_call(row: Json, identity: str, time: float | None) -> TracedCall:
+def langfuse_call(row: Json, identity: str, time: float | None, tracer: str) -> TracedCall:
     given, output, failed = parsed(row.get("input")), row.get("output"), row.get("level") == "ERROR"
     if not given or (output in (None, "") and not failed):
         raise no_content("Export Langfuse's input and output fields too, and let its SDK capture them")
@@ -49,6 +50,7 @@ def langfuse_call(row: Json, identity: str, time: float | None) -> TracedCall:
         asked = {"tools": tools, **asked}
     return TracedCall(
         id=identity,
+        tracer=tracer,
         time=time,
         body=request_body(first(row, "provided_model_name", "providedModelName", "model"), given, asked),
         answer=None if failed else reply_body(output),
@@ -102,6 +104,7 @@ def run_call(row: Json) -> TracedCall:
     if names_a_class(asked):
         described = table(extra.get("options")).get("ls_structured_output_format")
         asked["response_schema"] = table(described).get("schema")
+    ending: Json = {}
     if is_whole(inputs, outputs):
         body, answer = as_sent(inputs), outputs
     else:
@@ -126,6 +129,8 @@ def run_call(row: Json) -> TracedCall:
     cached = table(counts.get("input_token_details"))
     return TracedCall(
         id=row["id"],
+        tracer="langchain" if outputs.get("generations") else "langsmith",
+        response_id=ending.get("id"),
         time=seconds(row.get("start_time")),
         body=body,
         answer=None if failed else answer,
@@ -162,6 +167,7 @@ def litellm_call(row: Json) -> TracedCall:
         answer = reply_body(answer)
     return TracedCall(
         id=f"{first(row, 'id', 'request_id')}/{row.get('startTime')}",
+        tracer="litellm",
         time=seconds(row.get("startTime")),
         body=body,
         answer=None if failed else answer,
@@ -189,6 +195,7 @@ def plain_call(row: Json, number: int) -> TracedCall:
     time = seconds(first(row, "time", "timestamp") or first(answer, "created", "created_at"))
     return TracedCall(
         id=json.dumps([row, None if time else number], sort_keys=True),
+        tracer="log",
         time=time,
         body=body,
         answer=None if failed else answer,

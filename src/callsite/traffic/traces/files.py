@@ -18,7 +18,7 @@ import ijson
 from callsite.core.chat import Json
 from callsite.traffic.traces.exports import litellm_call, observation_call, plain_call, run_call
 from callsite.traffic.traces.recordings import is_recording, recorded_rows
-from callsite.traffic.traces.spans import span_call, spans_of
+from callsite.traffic.traces.spans import in_scope, span_call, spans_of
 from callsite.traffic.traces.traced import Skipped, TracedCall
 from callsite.wire.codec import MALFORMED, loads
 
@@ -27,7 +27,7 @@ _HEAD = 2**22
 _SNIFFED_ROWS = 20
 _WRAPPED = re.compile(r'\s*\{(?:[^\[\]]*,)?\s*"(data|runs|resourceSpans)"\s*:\s*\[')
 _LINE_OF_JSON = re.compile(r'^\{".*\}\s*?\n\s*?\{"', re.MULTILINE)
-_SPANS = "resourceSpans.item.scopeSpans.item.spans.item"
+_SCOPES = "resourceSpans.item.scopeSpans.item"
 _FILE_ERRORS = (OSError, EOFError, zlib.error, UnicodeError, csv.Error, ijson.JSONError)
 
 
@@ -104,11 +104,28 @@ def _rows(text: TextIO, *, is_table: bool) -> Iterator[tuple[str, Any]]:
                 yield from ((f"line {number}", row) for row in _of_line(line))
         return
     outer = "item" if head.lstrip().startswith("[") else ""
-    prefix = (_SPANS if wrapped[1] == "resourceSpans" else f"{wrapped[1]}.item") if wrapped else outer
     blocks = ijson.from_iter(block.encode() for block in iter(partial(text.read, 2**16), ""))
-    values = ijson.items(blocks, prefix, multiple_values=True, use_float=True)
+    if wrapped and wrapped[1] == "resourceSpans":
+        values = _streamed_spans(ijson.parse(blocks, multiple_values=True, use_float=True))
+    else:
+        values = ijson.items(
+            blocks, f"{wrapped[1]}.item" if wrapped else outer, multiple_values=True, use_float=True
+        )
     for number, row in enumerate(chain.from_iterable(map(_unwrapped, values)), 1):
         yield f"item {number}", row
+
+
+def _streamed_spans(events: Iterator[tuple[str, str, Any]]) -> Iterator[Any]:
+    scope, named = None, f"{_SCOPES}.scope.name"
+
+    def watched() -> Iterator[tuple[str, str, Any]]:
+        nonlocal scope
+        for event in events:
+            if event[0] == named or event[:2] == (_SCOPES, "start_map"):
+                scope = event[2]
+            yield event
+
+    return (in_scope(span, scope) for span in ijson.items(watched(), f"{_SCOPES}.spans.item"))
 
 
 def _of_line(line: str) -> list[Any]:

@@ -17,6 +17,7 @@ from callsite.store.files import STATE_FOLDER
 from callsite.store.traffic import Tally
 from callsite.traffic.discovery.sketch import Sketcher
 from callsite.traffic.ledger import Entry, Ledger, tally_of
+from callsite.traffic.sightings import sighting_of
 from callsite.traffic.traces.files import read_rows, reader_of
 from callsite.traffic.traces.records import RecordMaker
 from callsite.traffic.traces.traced import NOT_A_CALL, UNKNOWN_FORMAT, Skipped, TracedCall
@@ -31,6 +32,8 @@ _MALFORMED = "a field is missing, or is not as its format defines it"
 class Summary:
     imported: int = 0
     known: int = 0
+    also_seen: int = 0
+    """Calls that the gateway or another tracer has reported too."""
     notes: Counter[str] = field(default_factory=Counter)
     """How many of the imported calls each remark is true of."""
     skipped: Counter[str] = field(default_factory=Counter)
@@ -44,6 +47,8 @@ class Summary:
     def lines(self) -> Iterator[str]:
         known = f", and passed over {self.known:,} imported before" if self.known else ""
         yield f"Imported {count(self.imported, 'call')}{known}."
+        if self.also_seen:
+            yield f"  {self.also_seen:,} more had come through the gateway or another trace, and count once."
         yield from (f"  {calls:,} {note}." for note, calls in self.notes.most_common())
         for reason, rows in self.skipped.most_common():
             place = "" if reason == NOT_A_CALL else f" First at {self.places[reason]}."
@@ -51,9 +56,9 @@ class Summary:
 
 
 class Importer:
-    """`book` stores the entries whose keys are new, and returns those."""
+    """`book` stores the entries whose keys are new, and says of each whether its call is new too."""
 
-    def __init__(self, config: Config, book: Callable[[Mapping[bytes, Entry]], list[bytes]]) -> None:
+    def __init__(self, config: Config, book: Callable[[Mapping[bytes, Entry]], dict[bytes, bool]]) -> None:
         self._maker, self._sketcher, self._book = RecordMaker(config), Sketcher(), book
 
     def take(self, rows: Iterable[tuple[str, Any]], summary: Summary, label: str) -> None:
@@ -94,13 +99,19 @@ class Importer:
         key = hashlib.blake2b(identity.encode(errors="replace"), digest_size=16).digest()
         day = time.strftime("%Y-%m-%d", time.localtime(call.time))
         tally = tally_of(call)
-        return key, Entry(site, day, call.model or "", tally, call), _notes(traced, tally)
+        if traced:
+            whole = not (traced.may_lack_schema or traced.may_lack_settings)
+            sighting = sighting_of(call, None, traced.tracer, timed=traced.time is not None, whole=whole)
+        else:
+            sighting = sighting_of(call, call.site)
+        return key, Entry(site, day, call.model or "", tally, call, sighting), _notes(traced, tally)
 
     def _flush(self, batch: dict[bytes, Entry], notes: dict[bytes, list[str]], summary: Summary) -> None:
         new = self._book(dict(sorted(batch.items(), key=lambda pair: pair[1].tally.first)))
-        summary.imported += len(new)
+        summary.imported += sum(new.values())
+        summary.also_seen += len(new) - sum(new.values())
         summary.known += len(batch) - len(new)
-        summary.notes.update(note for key in new for note in notes[key])
+        summary.notes.update(note for key in new if new[key] for note in notes[key])
 
 
 def _notes(traced: TracedCall | None, tally: Tally) -> list[str]:
@@ -127,6 +138,6 @@ def import_traces(files: Iterable[Path], folder: Path, config: Config) -> Summar
             if file.resolve().parent == (folder / STATE_FOLDER).resolve():
                 raise CallsiteError(f"{file}: it is this project's own store. Give another machine's.")
             importer.take(read_rows(file), summary, str(file))
-        if summary.imported:
+        if summary.imported or summary.also_seen:
             ledger.book_traced({}, final=True)
     return summary

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from callsite.core.record import CallRecord
-from callsite.store.traffic import MIGRATIONS, read_sites
+from callsite.store.traffic import MIGRATIONS, read_sites, record_ids
 from callsite.traffic.records import read_records
 from callsite.traffic.traces.traced import Skipped
 
@@ -28,8 +28,7 @@ def recorded_rows(path: Path) -> Iterator[tuple[str, CallRecord | Skipped]]:
                 fix = "Use the same version on both machines, and run `callsite sites` there first"
                 yield "its start", Skipped(f"another version of callsite recorded it. {fix}")
                 return
-            ids = [row[0] for row in connection.execute("SELECT id FROM records ORDER BY id")]
-            for number, call in enumerate(read_records(connection, ids), 1):
+            for number, call in enumerate(read_records(connection, record_ids(connection)), 1):
                 yield f"call {number}", replace(call, site=names.get(call.site or "", call.site))
     except sqlite3.Error as error:
         yield (

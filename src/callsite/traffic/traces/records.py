@@ -17,7 +17,7 @@ from callsite.core.record import UNKNOWN_SERVER, CallRecord
 from callsite.models.pricing import Pricing
 from callsite.models.upstreams import address_of, is_address
 from callsite.routing.servers import bare, makes
-from callsite.traffic.traces.traced import Skipped, TracedCall, undated
+from callsite.traffic.traces.traced import Skipped, TracedCall, first, undated
 from callsite.wire.base import Wire
 from callsite.wire.registry import ANTHROPIC, GEMINI, OLLAMA, OPENAI, RESPONSES, SERVICES
 
@@ -78,6 +78,7 @@ class RecordMaker:
             cost = own.cost(reply, time)
             if call.cost is not None and (cost is None or not own.has_own_price):
                 cost = call.cost
+        response = first(call.answer or {}, "id", "responseId") or call.response_id
         return CallRecord(
             time=time,
             request=client.request,
@@ -89,6 +90,7 @@ class RecordMaker:
             status=_FAILED if call.answer is None else 200,
             cost=cost,
             label=call.label[:_LONGEST_LABEL] if isinstance(call.label, str) else None,
+            response_id=response if isinstance(response, str) else None,
         )
 
     def priced(self, call: CallRecord) -> CallRecord:

@@ -45,7 +45,13 @@ _DROP_SETTINGS = {"anthropic"}
 def spans_of(batch: Json) -> Iterator[Any]:
     for resource in batch["resourceSpans"]:
         for scope in resource.get("scopeSpans", ()):
-            yield from scope.get("spans", ())
+            name = table(scope.get("scope")).get("name")
+            yield from (in_scope(span, name) for span in scope.get("spans", ()))
+
+
+def in_scope(span: Any, name: Any) -> Any:
+    """With the name of the instrumentation that made it."""
+    return span | {"scope": name} if isinstance(span, dict) else span
 
 
 def span_call(span: Json) -> TracedCall:
@@ -53,6 +59,8 @@ def span_call(span: Json) -> TracedCall:
     failed = table(span.get("status")).get("code") in (2, "STATUS_CODE_ERROR")
     known = {
         "id": f"{_hex(span['traceId'])}/{_hex(span['spanId'])}",
+        "tracer": f"{span.get('scope')} {'openinference.span.kind' in fields}",
+        "response_id": fields.get("gen_ai.response.id"),
         "time": seconds(span.get("startTimeUnixNano")),
         "host": fields.get("server.address") or URL(fields.get("gen_ai.openai.api_base", "")).host or "",
         "label": first(fields, *_LABELS)
@@ -162,7 +170,8 @@ def _langfuse(fields: Json, failed: bool, known: Json) -> TracedCall:
         "name": known["label"],
         "total_cost": table(fields.get("cost_details")).get("total"),
     }
-    return langfuse_call(row | ({"level": "ERROR"} if failed else {}), known["id"], known["time"])
+    row |= {"level": "ERROR"} if failed else {}
+    return langfuse_call(row, known["id"], known["time"], f"langfuse {known['tracer']}")
 
 
 def _check_whole(*values: Any) -> None:

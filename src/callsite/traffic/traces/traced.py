@@ -22,11 +22,15 @@ class Skipped(Exception):
 class TracedCall:
     id: str
     """The same whenever this call is read."""
+    tracer: str
+    """What reported it. Two tracers may each report one call."""
     time: float | None
     body: Json
     """The request in a provider's protocol: OpenAI's, unless the trace kept the original."""
     answer: Json | None
     """The reply in the same protocol. None for a call that failed."""
+    response_id: Any = None
+    """For an answer that holds none."""
     provider: str = ""
     host: str = ""
     label: Any = None
