@@ -441,6 +441,24 @@ async def test_no_route_takes_a_call_with_a_setting_that_its_traces_dropped(tmp_
     assert [each.model for each in got] == ["small", MODEL, MODEL, MODEL]
 
 
+async def test_a_route_proven_in_plain_json_mode_takes_no_call_with_a_schema(tmp_path, serve):
+    def traced(number):
+        asked = [{"role": "user", "parts": [text(complaint(number)[1]["content"])]}]
+        fields = genai(asked, {"role": "assistant", "parts": [text('{"late": true}')]})
+        return span(fields | {"gen_ai.output.type": "json", "gen_ai.tool.definitions": "[]"}, number)
+
+    await planned_from(
+        tmp_path, serve(lambda call: chat('{"late": true}')), [batch(*map(traced, range(1, 9)))]
+    )
+    schema = {"type": "json_schema", "json_schema": {"name": "s", "schema": {"type": "object"}}}
+    async with served_from(tmp_path) as served:
+        got = [
+            await served.ask(model=MODEL, messages=complaint(3), max_tokens=64, response_format=each)
+            for each in ({"type": "json_object"}, schema)
+        ]
+    assert [each.model for each in got] == ["small", MODEL]
+
+
 def test_replies_that_show_a_dropped_setting_are_counted():
     replies = [[{"type": "reasoning", "content": "Hm."}, text("late")], [text('{"a": 1}')], [text("late")]]
     claude = {"gen_ai.provider.name": "anthropic", "gen_ai.request.model": "claude-haiku-4-5"}

@@ -13,7 +13,6 @@ from callsite.cli.sites import TableOrJson
 from callsite.core.errors import CallsiteError
 
 if TYPE_CHECKING:
-    from callsite.config.routes import Routes
     from callsite.traffic.audits.auto import Proposal
 
 command = typer.Typer(rich_markup_mode=None)
@@ -29,12 +28,13 @@ def status(context: typer.Context, config: ConfigOption = None, format_: TableOr
     from callsite.report.document import as_json
     from callsite.report.formats import terminal
     from callsite.store.audits import open_audits
+    from callsite.traffic.audits.changes import filed_routes
     from callsite.traffic.audits.status_text import blocks, summarise
 
     path = config_path(config)
     settings = load_config(path)
     with open_audits(path.parent, settings.gateway.state) as store:
-        summary = summarise(store, _routes(path), settings)
+        summary = summarise(store, filed_routes(path.parent), settings)
     say(as_json(summary) if format_ == "json" else terminal.render(blocks(summary), terminal_width()))
 
 
@@ -73,11 +73,11 @@ def find_proposals(path: Path) -> list["Proposal"]:
     from callsite.config.load import load_config
     from callsite.gateway.table import read_sites
     from callsite.project import Project
-    from callsite.traffic.audits.changes import limits_of
+    from callsite.traffic.audits.changes import filed_routes, limits_of
     from callsite.traffic.audits.proposals import proposals
     from callsite.traffic.sites import read_seen, reading
 
-    config, routes, plan = load_config(path), _routes(path), None
+    config, routes, plan = load_config(path), filed_routes(path.parent), None
     with reading(path.parent) as connection:
         seen = read_seen(connection)
     with suppress(CallsiteError):  # The cases are not here, or have not been run.
@@ -108,10 +108,3 @@ async def propose_apart(path: Path) -> list["Proposal"]:
     if process.returncode:
         raise CallsiteError(said.decode(errors="replace").strip().rpartition("\n")[2])
     return [Proposal.model_validate_json(line) for line in printed.splitlines()]
-
-
-def _routes(config_path: Path) -> "Routes":
-    from callsite.config.routes import ROUTES_FILE, Routes, load_routes
-
-    path = config_path.with_name(ROUTES_FILE)
-    return load_routes(path) if path.exists() else Routes()

@@ -102,13 +102,13 @@ def command(
 
 def _last_plan(folder: Path, max_loss: float | None) -> tuple["Routes", "Limits"]:
     """Running again keeps its limits and pins."""
-    from callsite.config.routes import ROUTES_FILE, Routes, load_routes
+    from callsite.config.routes import ROUTES_FILE
     from callsite.planning.check import stored_limits
     from callsite.planning.limits import Limits
+    from callsite.traffic.audits.changes import filed_routes
 
-    path = folder / ROUTES_FILE
-    routes = load_routes(path) if path.exists() else Routes()
-    limits = stored_limits(routes, path) if routes.limits else Limits()
+    routes = filed_routes(folder)
+    limits = stored_limits(routes, folder / ROUTES_FILE) if routes.limits else Limits()
     return routes, limits if max_loss is None else replace(limits, max_loss=max_loss)
 
 

@@ -19,6 +19,7 @@ from callsite.core.record import CallRecord
 from callsite.gateway.following import OFF_ROUTE
 from callsite.gateway.protection import Protection
 from callsite.gateway.table import GatewayTable
+from callsite.routing.in_process import is_self_contained
 from callsite.routing.own import Own
 from callsite.routing.proxied import ProxiedExecution
 from callsite.routing.router import Router
@@ -27,7 +28,7 @@ from callsite.store.audits import AuditStore
 from callsite.traffic.audits.auto import TRIED, Proposal
 from callsite.traffic.audits.changes import CHANGES, Change, Changes, describe_withdrawal, read_changes
 from callsite.traffic.audits.comparison import Watch
-from callsite.traffic.audits.replay import LiveCall, Replay, cost_of, may_repeat
+from callsite.traffic.audits.replay import LiveCall, Replay, cost_of
 from callsite.traffic.audits.savings import Savings, add_savings, total
 from callsite.traffic.audits.state import State
 from callsite.traffic.audits.watches import Watches
@@ -112,9 +113,8 @@ class Audits(Collector):
             savings = self._savings[site]
             savings.reference = reference
             savings.moved += record.status == 200 and record.model != reference
-            for each in records:
-                if each.model != reference and (each.cost or each.status == 200):
-                    savings.spent = total(savings.spent, each.cost)
+            others = [pair for pair in execution.attempts if pair[0].name != reference]
+            savings.spent = total(savings.spent, cost_of(others))
         watches = self.watching(site) if table is self._table else ()
         if not watches or record.status != 200 or execution.target is None:
             return
@@ -128,7 +128,8 @@ class Audits(Collector):
                     on_route=site in table.routes and diverted not in OFF_ROUTE,
                     replay=_replay(execution, protection, self._count_spend),
                 )
-                if watch.takes(call) and may_repeat(record.request):
+                # A hosted tool would run again, and a conversation that the provider keeps would gain a turn.
+                if watch.takes(call) and is_self_contained(record.request):
                     self._begin(watch, call, draw)
 
     async def sync(self) -> None:

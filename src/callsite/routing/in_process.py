@@ -15,6 +15,7 @@ from callsite.models.call import Attempt, Call
 from callsite.models.endpoint import Endpoint, Policy
 from callsite.models.transport import Transport
 from callsite.wire.codec import MALFORMED
+from callsite.wire.messages import is_whole
 from callsite.wire.recorded import is_replayable, storable
 from callsite.wire.writer import Completion
 
@@ -46,14 +47,16 @@ def in_process_endpoint(name: str, answerer: Answerer, budget: Budget) -> Endpoi
     return Endpoint(model, _POLICY, budget, connect=lambda *_: _InProcess(answerer))
 
 
-def _needs_a_model(request: Request) -> bool:
-    """It asks for more than one answer in text, or draws on what only its provider holds."""
-    if any(name in ("n", "audio") or "logprobs" in name.lower() for name in request.settings):
-        return True
+def is_self_contained(request: Request) -> bool:
+    """It uses no hosted tool, and no content or conversation that its provider holds."""
     try:
-        return not is_replayable(storable(request))
-    except MALFORMED:
-        return True
+        return bool(request.messages) and is_whole(request.messages) and is_replayable(storable(request))
+    except MALFORMED:  # A lenient server may still answer it.
+        return False
+
+
+def _wants_one_text(request: Request) -> bool:
+    return not any(name in ("n", "audio") or "logprobs" in name.lower() for name in request.settings)
 
 
 class _InProcess(Transport):
@@ -61,7 +64,7 @@ class _InProcess(Transport):
         self._answerer = answerer
 
     async def send(self, call: Call, attempt: Attempt) -> None:
-        if _needs_a_model(call.request):
+        if not (_wants_one_text(call.request) and is_self_contained(call.request)):
             raise CallFailed(f'"{attempt.model.name}" cannot take this request.', Outcome.UNSUPPORTED)
         attempt.start()
         try:

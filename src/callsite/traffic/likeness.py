@@ -62,6 +62,18 @@ class Likeness:
             return False
 
 
+def _settings(request: Request) -> Iterator[str]:
+    """Some traces drop the schema and `thinking`, and models are then measured without them."""
+    if request.json_schema is not None or "json" in request.settings:
+        yield "json"
+    if request.json_schema is not None:
+        yield "schema"
+    if (thinking := request.settings.get("thinking")) is not None:
+        yield THINKING[bool(thinking)]
+    if request.max_tokens is None:
+        yield "no limit"
+
+
 def _traits(request: Request, sketch: Sketch) -> Iterator[str]:
     """Each is one of our own words, or a hash."""
     last = ""
@@ -73,12 +85,7 @@ def _traits(request: Request, sketch: Sketch) -> Iterator[str]:
             last = content_text(content)
         if isinstance(content, list) and any(part.get("type") != "text" for part in content):
             yield "media"
-    if request.json_schema is not None or "json" in request.settings:
-        yield "json"
-    if (thinking := request.settings.get("thinking")) is not None:  # Some traces drop it.
-        yield THINKING[bool(thinking)]
-    if request.max_tokens is None:
-        yield "no limit"
+    yield from _settings(request)
     for tool in request.tools or ():
         name = tool["function"].get("name") if isinstance(tool.get("function"), Mapping) else tool.get("type")
         yield f"tool {blake2b(repr(name).encode(), digest_size=4).hexdigest()}"

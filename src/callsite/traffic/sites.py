@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from callsite.config.load import load_config
-from callsite.config.routes import ROUTES_FILE, Routes, load_routes
 from callsite.config.schema import Config, check_name
 from callsite.core.errors import CallsiteError, suggest
 from callsite.core.text import count
@@ -161,7 +160,7 @@ def add_routing(connection: sqlite3.Connection, seen: Seen, config_path: Path) -
     """Adds which models each site asks for, what its routes have saved, and any that is not followed."""
     # Most commands that read sites need none of this.
     from callsite.store.audits import open_audits
-    from callsite.traffic.audits.changes import describe_withdrawal, read_changes
+    from callsite.traffic.audits.changes import describe_withdrawal, filed_routes, read_changes
     from callsite.traffic.audits.savings import read_savings
 
     config = Config()
@@ -178,8 +177,7 @@ def add_routing(connection: sqlite3.Connection, seen: Seen, config_path: Path) -
     for site in seen.sites.values():
         site.asked_for.update(row.own for row in store.read_askers(connection, site.keys) if row.own)
     with suppress(CallsiteError):
-        path = config_path.with_name(ROUTES_FILE)
-        routes = load_routes(path) if path.exists() else Routes()
+        routes = filed_routes(config_path.parent)
         for name, why in store.read_unfollowed(connection, routes.digests).items():
             seen.sites.setdefault(name, SeenSite(name)).unfollowed = why
         for name, change in changes.withdrawn_from(changes.applied_to(routes, config)).items():

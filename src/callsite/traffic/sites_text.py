@@ -10,6 +10,7 @@ from callsite.core.record import CallRecord
 from callsite.core.text import count, dollars, shorten
 from callsite.report.document import NOTHING, Block, Bullets, Paragraph, Table
 from callsite.store.traffic import read_sites, record_ids
+from callsite.traffic.audits.savings import total
 from callsite.traffic.discovery.pieces import USER, read_line, sentences
 from callsite.traffic.discovery.sketch import system_text, user_texts
 from callsite.traffic.records import read_records
@@ -142,8 +143,7 @@ def _row(seen: Seen, site: SeenSite) -> list[str]:
 
 
 def _saved(seen: Seen) -> float | None:
-    amounts = [site.saved for site in seen.sites.values()]
-    return None if None in amounts else sum(each or 0.0 for each in amounts)
+    return total(*(site.saved for site in seen.sites.values()))
 
 
 def _saving_row(site: SeenSite) -> list[str]:

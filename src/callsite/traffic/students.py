@@ -15,6 +15,7 @@ from callsite.learning.learn import LEAST_INPUTS, Learned, learn_site
 from callsite.learning.split import MOST_FITTED, Example, split_examples
 from callsite.planning.evidence import SiteEvidence, site_reference
 from callsite.planning.stopping import SampleOrder
+from callsite.routing.in_process import is_self_contained
 from callsite.scoring.recorded.repair import repaired
 from callsite.scoring.recorded.scorer import is_recorded
 from callsite.scoring.recorded.turns import reply_of
@@ -24,8 +25,6 @@ from callsite.traffic.cases.references import References
 from callsite.traffic.cases.sample import case_id, families
 from callsite.traffic.records import read_records
 from callsite.traffic.sites import read_seen, reading
-from callsite.wire.messages import is_whole
-from callsite.wire.recorded import is_replayable
 
 _MOST_READ = 10 * MOST_FITTED
 
@@ -101,8 +100,7 @@ def recorded_calls(connection: sqlite3.Connection, config: Path, name: str) -> d
         return {}
     calls: dict[str, CallRecord] = {}
     for record in read_records(connection, reference.records[::-1][:_MOST_READ]):
-        request = record.request
-        if record.reply.outcome is Outcome.ANSWERED and is_replayable(request) and is_whole(request.messages):
+        if record.reply.outcome is Outcome.ANSWERED and is_self_contained(record.request):
             calls.setdefault(case_id(record), record)
         if len(calls) > 1.2 * MOST_FITTED:
             break

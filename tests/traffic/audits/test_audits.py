@@ -16,7 +16,7 @@ from callsite.traffic.deployment import Deployment
 from tests.gateway.served import at, write_config
 from tests.gateway.upstreams import says
 from tests.support.manual import example
-from tests.support.mock import error
+from tests.support.mock import chat, error
 from tests.support.traffic import run
 from tests.traffic.audits.rig import BIG, PRICES, SMALL, Models, always, ask, gateway_in, plan, status
 
@@ -75,6 +75,44 @@ async def test_evidence_adds_up_across_restarts_and_fresh_cases_bring_the_route_
     async with gateway_in(tmp_path) as served:
         assert await ask(served, [1]) == ["small"]
     assert (faults(tmp_path), status(tmp_path)["changes"][0]["applies"]) == ([], False)
+
+
+@pytest.mark.parametrize("signal", ["==", ">="])
+async def test_a_planned_cascade_is_audited_and_withdrawn(tmp_path, serve, signal):
+    def reply(call):
+        """Each cheap model misses a fifth of the calls. From 100 on, they miss all, and are sure."""
+        n = int(call.prompt.split()[-1])
+        hard = n < 100 and n % 5 == {"small": 0, "tiny": 1}.get(call.model)
+        text = ("YES", "NO")[(n + (hard or (n >= 100 and call.model != "big"))) % 2]
+        body = chat(text)
+        if call.body.get("logprobs"):
+            body["choices"][0]["logprobs"] = {"content": [{"token": text, "logprob": -3.0 if hard else 0.0}]}
+        return says(text)(call) if call.body.get("stream") else body
+
+    server, names = serve(reply), ("big", "small", "tiny")[: 3 if signal == "==" else 2]
+    models = {
+        n: at(server, model=f"openai:{n}", price={"input": PRICES[n], "output": PRICES[n]}) for n in names
+    }
+    models["small"]["params"] = {"logprobs": signal == ">="}
+    write_config(tmp_path, models, gateway=EVERY_CALL)
+    async with gateway_in(tmp_path, record=True) as served:
+        await ask(served, range(20), model="big")
+    for command in ("cases from-traffic", "run", "plan --no-require-proof --max-loss 1"):
+        await asyncio.to_thread(run, tmp_path, *command.split())
+    assert signal in (route := load_routes(tmp_path / "routes.toml").routes["a"].model)
+
+    async with gateway_in(tmp_path) as served:
+        assert (await ask(served, range(10), model="big")).count("big") == (4 if signal == "==" else 2)
+        (audit,) = status(tmp_path)["audits"]
+        assert (audit["calls"], audit["loss"]) == (10, 0)
+        await ask(served, range(100, 120), model="big", stream=True)
+        last = await served.ask(site="a", prompt="question 120", model="big")
+        spent = (await served.metrics())["spent_today_usd"]
+    assert (last.text, last.headers["X-Callsite-Fallback"]) == ("YES", "withdrawn")
+    assert [(each["model"], each["reason"]) for each in status(tmp_path)["changes"]] == [
+        (route, "site_limit")
+    ]
+    assert sites(tmp_path)["saved_usd"] == pytest.approx(51 * BIG - spent)
 
 
 def refund(words):
@@ -246,6 +284,22 @@ async def test_one_audit_that_times_out_leaves_the_saving_known(tmp_path, serve)
         await ask(served, range(2))
     # Two calls moved, and one audit asked twice, which cancel out. The lost call counts at its estimate.
     assert sites(tmp_path)["saved_usd"] == pytest.approx(-16_384 * PRICES["big"] / 1e6, rel=0.01)
+
+
+async def test_a_cheap_call_that_times_out_is_taken_off_the_saving(tmp_path, serve):
+    async def small(call):
+        await asyncio.sleep(60 if call.prompt == "question 1" else 0)
+        return says("YES")(call)
+
+    slow = at(serve(small), price={"input": 1, "output": 1}, timeout=0.5)
+    big = at(serve(says("YES")), price={"input": 10, "output": 10})
+    write_config(tmp_path, {"big": big, "small": slow}, gateway={"audit": {"share": 0}})
+    plan(tmp_path)
+    async with gateway_in(tmp_path) as served:
+        assert await ask(served, range(2)) == ["small", "big"]
+        spent = (await served.metrics())["spent_today_usd"]
+    assert spent > SMALL + BIG
+    assert sites(tmp_path)["saved_usd"] == pytest.approx(2 * BIG - spent)
 
 
 async def test_calls_that_a_gateway_cannot_route_are_no_evidence_for_the_route(tmp_path, serve):

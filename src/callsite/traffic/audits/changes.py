@@ -1,11 +1,12 @@
 """The withdrawals and promotions that a gateway has made. They apply on top of routes.toml."""
 
 import time
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from callsite.config.routes import Basis, Route, Routes
+from callsite.config.routes import ROUTES_FILE, Basis, Route, Routes, load_routes
 from callsite.config.schema import Config
 from callsite.core.candidate import resolve_model
 from callsite.core.errors import CallsiteError
@@ -81,6 +82,12 @@ class Changes(BaseModel):
         return routes.model_copy(
             update={"routes": routes.routes | promoted, "evidence": routes.evidence | evidence}
         )
+
+
+def filed_routes(folder: Path) -> Routes:
+    """As routes.toml has them. A project without that file has none."""
+    path = folder / ROUTES_FILE
+    return load_routes(path) if path.exists() else Routes()
 
 
 def read_changes(store: AuditStore) -> Changes:

@@ -20,13 +20,12 @@ from callsite.routing.table import Target
 from callsite.stats.bounds import sensitivity
 from callsite.traffic.audits.replay import Copy, LiveCall
 from callsite.traffic.audits.savings import total
-from callsite.traffic.audits.scoring import Graded, LiveScorer, Result
+from callsite.traffic.audits.scoring import WRONG, Graded, LiveScorer, Result
 
 log = logging.getLogger(__name__)
 
 MOST_UNSCORED = 0.05
 _FEW_PLANTS = 10
-_WRONG = (Result.DISAGREED, Result.ACTED)
 
 
 @dataclass(frozen=True)
@@ -41,8 +40,8 @@ class Compared:
     @property
     def loss(self) -> int | None:
         """1, 0 or -1. None if the call was not scored."""
-        scored = self.result is Result.AGREED or self.result in _WRONG
-        return (self.result in _WRONG) - (self.repeat in _WRONG) if scored else None
+        scored = self.result is Result.AGREED or self.result in WRONG
+        return (self.result in WRONG) - (self.repeat in WRONG) if scored else None
 
 
 class Comparison(NamedTuple):
@@ -68,7 +67,7 @@ class Evidence(BaseModel):
         self.cost = total(self.cost, cost)
         if compared.loss is not None:
             self.repeats[compared.repeat] += 1
-            self.both_wrong += compared.result in _WRONG and compared.repeat in _WRONG
+            self.both_wrong += compared.result in WRONG and compared.repeat in WRONG
         if compared.plant:
             self.planted[compared.plant[0]] += 1
             self.caught[compared.plant[0]] += compared.plant[1]
@@ -112,7 +111,7 @@ class Evidence(BaseModel):
 
 
 def _wrong(results: Counter[str]) -> int:
-    return sum(results[each] for each in _WRONG)
+    return sum(results[each] for each in WRONG)
 
 
 class Watch(ABC):

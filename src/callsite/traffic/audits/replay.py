@@ -15,9 +15,6 @@ from callsite.routing.proxied import Forwarded, ProxiedExecution
 from callsite.routing.table import Target
 from callsite.traffic.audits.savings import total
 from callsite.wire.base import ClientRequest, Upstream
-from callsite.wire.codec import MALFORMED
-from callsite.wire.messages import is_whole
-from callsite.wire.recorded import is_replayable, storable
 
 _OUTAGES = ("error", "timeout", "skipped", "budget")
 
@@ -106,14 +103,6 @@ class LiveCall:
     on_route: bool
     """False if the site's route was not proven for such a call, and so did not get it."""
     replay: Replay
-
-
-def may_repeat(request: Request) -> bool:
-    """A hosted tool would run again, and a conversation that the provider keeps would gain a turn."""
-    try:
-        return bool(request.messages) and is_whole(request.messages) and is_replayable(storable(request))
-    except MALFORMED:  # A lenient server may have answered it.
-        return False
 
 
 def cost_of(attempts: Sequence[tuple[Target, Attempt]]) -> float | None:

@@ -39,6 +39,9 @@ class Result(StrEnum):
     BUSY = "busy"
 
 
+WRONG = (Result.DISAGREED, Result.ACTED)
+
+
 class Graded(NamedTuple):
     result: Result
     by_judge: bool = False
@@ -109,7 +112,7 @@ class LiveScorer:
         """Plants a wrong answer, of the subtlest kind that fits. Returns that, and whether it was caught."""
         for kind in (NUMBER, NAME, NONSENSE):
             if wrong := plant(kind, key.case, (), key.rules, key.call.record.request):
-                return kind, (await self.grade(key, wrong)).result in (Result.DISAGREED, Result.ACTED)
+                return kind, (await self.grade(key, wrong)).result in WRONG
         return None
 
     def _key(

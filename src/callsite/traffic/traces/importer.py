@@ -119,9 +119,8 @@ def _notes(traced: TracedCall | None, tally: Tally) -> list[str]:
         "had failed": tally.failed,
         "have no cost: the price or the token counts are unknown": tally.unpriced,
         "have no time, and count as made now": traced and traced.time is None,
-        "asked for JSON, and these traces do not keep a schema. If there was one, models will be measured "
-        "without it: use `callsite serve --record`, or trace with Traceloop": traced
-        and traced.may_lack_schema,
+        "asked for JSON, and these traces do not keep a schema. Routes will pass over calls that set "
+        "one: use `callsite serve --record`, or trace with Traceloop": traced and traced.may_lack_schema,
         "were answered with thinking or in JSON, and these traces keep neither `thinking` nor a schema. "
         "Routes will pass over calls that set one: use `callsite serve --record`, or trace with "
         "OpenInference": traced and traced.may_lack_settings,
