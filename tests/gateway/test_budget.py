@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import threading
-from datetime import date
+from datetime import date, datetime, time, timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -163,6 +164,18 @@ async def test_what_a_killed_gateway_held_counts_as_spent(gateway, serve, tmp_pa
     asking = asyncio.create_task(served.ask())
     monkeypatch.setattr("callsite.store.spend.DEAD_AFTER_S", 0.0)
     assert ((await asking).status, server.calls, served.state.router.budget.spent) == (429, [], 1.0)
+
+
+async def test_the_budget_starts_afresh_at_local_midnight(gateway, serve, monkeypatch):
+    midnight = datetime.combine(date.today() + timedelta(1), time()).timestamp()
+    clock = SimpleNamespace(time=lambda: midnight - 1)
+    monkeypatch.setattr("callsite.core.days.time", clock)
+    upstream = Billing()
+    served = await gateway({"big": at(serve(upstream), price=PRICE)}, gateway=CAP)
+    assert await burst(served, calls=20) == {200, 429}
+    clock.time, upstream.billed = lambda: midnight, 0.0
+    assert await burst(served, calls=20) == {200, 429}
+    assert upstream.is_at_the_cap()
 
 
 async def test_a_broken_spend_file_stops_no_call_and_lifts_no_cap(gateway, serve, tmp_path, caplog):

@@ -52,7 +52,7 @@ async def test_calls_per_day_is_over_the_days_that_were_seen(tmp_path, monkeypat
     noon = time.mktime((2026, 3, 2, 12, 0, 0, 0, 0, -1))
     for day in range(3):
         with monkeypatch.context() as patch:
-            patch.setattr("callsite.traffic.tracker._today", lambda day=day: (f"day {day}", 1e12))
+            patch.setattr("callsite.traffic.tracker.Today", lambda day=day: lambda: f"day {day}")
             await record(tmp_path, [(word, "YES") for word in WORDS[:10]], time=noon + day * 86_400)
     run(tmp_path, "cases", "from-traffic")
     assert table(tmp_path)["calls_per_day"] == 15

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Protocol
 
 from callsite.core.chat import Request
+from callsite.core.days import Today
 from callsite.core.errors import CallFailed, CallsiteError
 from callsite.core.model import Model, Price
 from callsite.core.text import dollars
@@ -54,8 +55,8 @@ class Budget:
 
     def __init__(self, cap: float | None = None, *, daily: bool = False) -> None:
         self.cap = cap
-        self._daily = daily
-        self._day, self._spent, self._held, self._holds = date.today(), 0.0, 0.0, 0
+        self._daily, self._today = daily, Today()
+        self._day, self._spent, self._held, self._holds = self._today(), 0.0, 0.0, 0
         self._histories: dict[Hashable, History] = {}
         self._assumed: set[str] = set()
         self._changed = asyncio.Event()
@@ -235,7 +236,7 @@ class Budget:
         return (hold if self._holds else call.likely) <= left + (self.cap or 0) * 1e-9
 
     def _turn_day(self) -> None:
-        if self._daily and self._day != (today := date.today()):
+        if self._daily and self._day != (today := self._today()):
             self._day = today
             self._spent = self._others_spent = self._claimed = self._earlier = 0.0
             if self._unreachable:

@@ -223,7 +223,7 @@ def _positive_part(amount: Amount) -> Amount:
 
 
 def _any(tokens: Any) -> bool:
-    return bool(tokens > 0 if isinstance(tokens, int | float) else (tokens > 0).any())
+    return bool(tokens > 0 if isinstance(tokens, (int, float)) else (tokens > 0).any())
 
 
 def _at(tokens: Any, rate: float) -> Any:

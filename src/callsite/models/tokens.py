@@ -12,6 +12,8 @@ from callsite.wire.codec import MALFORMED
 _PIECE = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]|[^\W\d_]{1,12}|\d{1,3}|[^\w\s]{1,8}")
 # No tokenizer joins two of these, in any script. Those with no spaces get a generous four characters each.
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{1,4}|[^\s!-&(-/:-@\[-^`{-~\u3040-\u30ff\u4e00-\u9fff]+")
+_SPACED = bytes(code if _WORD.match(chr(code)) else ord(" ") for code in range(256))
+"""Splits ASCII as `_WORD` does, several times as fast."""
 _SAMPLE = 8000
 _ATTACHMENT_TOKENS = 1600  # A photo, once a provider has scaled it down.
 _NEAR = 8
@@ -25,6 +27,8 @@ def _pieces(text: str) -> int:
 
 @lru_cache(maxsize=64)
 def _words(text: str) -> int:
+    if text.isascii():
+        return len(text.encode().translate(_SPACED).split())
     return len(_WORD.findall(text))
 
 

@@ -5,7 +5,7 @@ import json
 import secrets
 import sqlite3
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import islice
 from typing import NamedTuple, TypeAlias
@@ -69,10 +69,10 @@ class Packer:
         # The error's text is left out: a server may quote the key that it refused.
         answer = {
             "text": reply.text,
-            "tool_calls": [asdict(call) for call in reply.tool_calls],
+            "tool_calls": [_fields(call) for call in reply.tool_calls],
             "outcome": reply.outcome.value,
             "opaque": reply.opaque,
-            "usage": reply.usage and asdict(reply.usage),
+            "usage": reply.usage and _fields(reply.usage),
             **({"cause": call.cause} if call.cause else {}),
         }
         if call.label:
@@ -123,6 +123,11 @@ class Packer:
         self._last[like] = [block for block in blocks if len(block.text) >= _SHORTEST]
         self._remembered, self._size = self._remembered + size - self._size, size
         return _joined([(record, start, len(part)) for part, record, start in blocks])
+
+
+def _fields(value: ToolCall | Usage) -> dict[str, object]:
+    """As `asdict`, without its deep copy."""
+    return {name: getattr(value, name) for name in value.__slots__}
 
 
 def _resembles(text: str, blocks: list[_Block]) -> bool:

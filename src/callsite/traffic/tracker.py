@@ -11,6 +11,7 @@ from typing import Any
 
 from callsite.config.schema import Config
 from callsite.core.chat import Request
+from callsite.core.days import Today
 from callsite.core.record import CallRecord
 from callsite.store.sightings import Sighting
 from callsite.store.traffic import SHADOW, Tally
@@ -46,8 +47,8 @@ class Tracker:
         self._said: set[str] = set()
         self._sketcher = Sketcher()
         self._record = record
-        self._day, self._day_ends = _today()
-        self.spent_before = self._books.spent_on(self._day)
+        self._today = Today()
+        self.spent_before = self._books.spent_on(str(self._today()))
         """Dollars that earlier processes spent today, shadow calls included."""
         self._queue: list[Entry] = []
         self._queued_bytes = 0
@@ -113,8 +114,6 @@ class Tracker:
     def _enqueue(
         self, site: str | Sketch, model: str, tally: Tally, call: CallRecord | None, sighting: Sighting | None
     ) -> None:
-        if time.time() >= self._day_ends:
-            self._day, self._day_ends = _today()
         if not self._record and self._queued_bytes > _SAMPLE_BYTES:
             call = None  # Its text would only be compared with the last, and a sample does for that.
         size = call.size if call else 0
@@ -123,7 +122,7 @@ class Tracker:
                 call = None
                 self._say_once("Calls are arriving faster than they can be stored, so some go unrecorded.")
             if len(self._queue) < _MOST_ENTRIES:
-                self._queue.append(Entry(site, self._day, model, tally, call, sighting))
+                self._queue.append(Entry(site, str(self._today()), model, tally, call, sighting))
                 self._queued_bytes += size if call else 0
         if self._queued_bytes > _FLUSH_BYTES and not self._wake.is_set():
             self._wake.set()
@@ -158,9 +157,3 @@ class Tracker:
         if message not in self._said:
             self._said.add(message)
             log.warning("%s", message)
-
-
-def _today() -> tuple[str, float]:
-    """The local date, and when it ends."""
-    now = time.localtime(time.time())
-    return time.strftime("%Y-%m-%d", now), time.mktime((*now[:2], now.tm_mday + 1, 0, 0, 0, 0, 0, -1))

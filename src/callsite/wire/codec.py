@@ -86,4 +86,4 @@ def json_line(value: object) -> bytes:
 def token_count(fields: Any, name: str) -> int:
     """A count that a server may leave out, or send as null."""
     value = fields.get(name) if isinstance(fields, dict) else None
-    return int(value) if isinstance(value, int | float) and 0 <= value < 2**40 else 0
+    return int(value) if value and isinstance(value, (int, float)) and 0 < value < 2**40 else 0

@@ -31,6 +31,8 @@ def storable(request: Request) -> Request:
     # A field that was not read as a setting, such as `user`, does not shape the answer.
     withheld = [name for name in origin.fields if name not in fields and name in request.settings]
     withheld += ["tools"] * (len(tools) < len(request.tools or ()))
+    if not withheld and len(fields) == len(origin.fields) and request.tools == (tools or None):
+        return request
     origin = replace(origin, fields=fields, withheld=[*origin.withheld, *withheld])
     return replace(request, tools=tools or None, origin=origin)
 

@@ -29,7 +29,9 @@ from callsite.traffic.discovery.sections import data_at, leads_rules, read_data,
 from callsite.wire.codec import MALFORMED
 
 _OPENING_WORDS = {0: 4, USER: 8}
-_BLOCK = 2000
+_BLOCK, _LONGEST_BLOCK = 2000, 20_000
+_MOST_BLOCKS = 12
+"""A long prompt is remembered in longer blocks, since each costs a look-up on every call."""
 _MOST_SECTIONS = 8
 _KEY = 48
 _MOST_CACHED = 2_000_000
@@ -131,6 +133,7 @@ class Sketcher:
         """Line by line, but for runs of lines that an earlier prompt had too."""
         found, most = array("Q"), MOST_PIECES[role]
         at = fresh_at = fresh_from = 0
+        block = min(max(_BLOCK, len(text) // _MOST_BLOCKS), _LONGEST_BLOCK // 2)
         while at < len(text) and len(found) < most:
             known = self._blocks.get((role, text[at : at + _KEY]))
             if known and text.startswith(known[0], at):
@@ -156,14 +159,14 @@ class Sketcher:
             at = end
             if passing:
                 fresh_at, fresh_from = at, len(found)
-            elif at - fresh_at >= _BLOCK:
+            elif at - fresh_at >= block:
                 self._remember(role, text[fresh_at:at], found[fresh_from:])
                 fresh_at, fresh_from = at, len(found)
         self._remember(role, text[fresh_at:at], found[fresh_from:])
         return found
 
     def _remember(self, role: int, block: str, found: _Pieces) -> None:
-        if _BLOCK // 4 <= len(block) <= _BLOCK * 2:
+        if _BLOCK // 4 <= len(block) <= _LONGEST_BLOCK:
             if self._cached > _MOST_CACHED:
                 self._blocks, self._cached = {}, 0
             self._blocks[role, block[:_KEY]] = (block, found)
