@@ -15,7 +15,7 @@ TESTS = """
     cases config formats/test_released.py gateway/test_endurance.py gateway/test_streams.py
     learning/test_learn.py models/embedded/test_convert.py models/test_pricing.py
     packs/home/actuator/test_languages.py report/test_page.py report/test_terminal.py stats/test_paired.py
-    tools/test_examples.py traffic/test_redaction.py
+    store/test_columns.py tools/test_examples.py traffic/test_redaction.py
 """
 """Between them, they use each library."""
 

@@ -138,7 +138,11 @@ class Observations:
     @cached_property
     def distinct_scores(self) -> Mapping[int, Score]:
         """By index, in the order that they first appear."""
-        return {code: score for code in dict.fromkeys(self.score.tolist()) if (score := self.scores[code])}
+        first = np.full(len(self.scores), len(self))
+        np.minimum.at(first, self.score, np.arange(len(self)))
+        used = np.flatnonzero(first < len(self))
+        in_order = used[np.argsort(first[used])].tolist()
+        return {code: score for code in in_order if (score := self.scores[code])}
 
     def take(self, chosen: Ints | Mask) -> "Observations":
         return replace(self, **{name: getattr(self, name)[chosen] for name in _COLUMNS})

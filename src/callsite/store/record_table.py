@@ -9,10 +9,11 @@ import numpy as np
 
 from callsite.core.observations import OUTCOME_CODES, Floats, Ints, Observations
 from callsite.core.score import Score
-from callsite.store.bulk import Codes, Kinds, amounts, counts, read_arrays, texts, whole_numbers
+from callsite.store.columns import Selection, read_columns
 from callsite.store.database import Database
 
-_MEASURES = {"cost_usd": amounts, "latency_s": amounts, "input_tokens": counts, "output_tokens": counts}
+_MEASURES = ["cost_usd", "latency_s", "input_tokens", "output_tokens"]
+_FLAGS = ["passed", "by_key", "local", "rescore"]
 
 
 class RecordKind(NamedTuple):
@@ -32,23 +33,22 @@ class RecordTable:
     """An entry for each record, in the order that they were first imported."""
 
     def __init__(self, database: Database) -> None:
-        kinds = Kinds(RecordKind._fields[:5], {"outcome": "answered", "error": None, "rescore": 0})
-        cases: Codes[str] = Codes()
-        scores: Codes[str | None] = Codes()
-        readers = {
-            "kind": kinds.reader,
-            "case": texts("case_id", cases),
-            "score": texts("score", scores),
-            **{name: whole_numbers(name) for name in ("id", "repeat")},
-            **{name: reader(name) for name, reader in _MEASURES.items()},
-        }
-        self._arrays = read_arrays(database, "imported_records", "id", readers)
-        self.kinds = list(map(RecordKind._make, kinds))
+        selection = Selection(
+            "imported_records",
+            numbers={"id": "int64", "repeat": "int64"} | dict.fromkeys(_MEASURES, "float64"),
+            coded={
+                "kind": {name: int if name in _FLAGS else str for name in RecordKind._fields},
+                "case": {"case_id": str},
+                "score": {"score": str},
+            },
+        )
+        self._arrays, values = read_columns(database, selection)
+        self.kinds = list(map(RecordKind._make, values["kind"]))
         self.kind: Ints = self._arrays["kind"]
         self.id: Ints = self._arrays["id"]
         self.cost_usd: Floats = self._arrays["cost_usd"]
-        self._cases = list(cases)
-        self._scores = tuple(Score(**json.loads(text)) if text else None for text in scores)
+        self._cases = [name for (name,) in values["case"]]
+        self._scores = tuple(Score(**json.loads(text)) if text else None for (text,) in values["score"])
         self._outcomes = np.array([OUTCOME_CODES[kind.outcome] for kind in self.kinds], dtype=np.int8)
 
     def cells(self, site: str) -> Iterator[tuple[str, Ints]]:

@@ -35,7 +35,7 @@ Read = TypeVar("Read")
 
 
 class Tables:
-    """The store's large tables, which SQLite reads on another core while the cases are read and hashed."""
+    """The store's large tables, which are read on other cores while the cases are read and hashed."""
 
     def __init__(self, folder: Path, models: Iterable[StudyModel]) -> None:
         with contextlib.closing(Database(folder, create=False)) as database:
