@@ -1,5 +1,6 @@
 """`callsite optimize`, on imported calls and a provider on loopback."""
 
+import asyncio
 import json
 import random
 import tomllib
@@ -12,6 +13,7 @@ from typer.testing import CliRunner
 from callsite.cli.main import build
 from callsite.core.errors import CallsiteError
 from callsite.project import Project
+from tests.gateway.served import served_from
 from tests.support.mock import MockServer, chat, error
 from tests.support.traffic import run
 
@@ -214,6 +216,45 @@ def test_as_traffic_grows_only_new_calls_are_paid_for_and_edits_stay(tmp_path, p
     optimize(tmp_path, "--dry-run")
     assert read(tmp_path)["sites"][SITE]["calls_per_day"] == 5000
     assert "# Mine." in (tmp_path / "callsite.toml").read_text()
+
+
+def test_redaction_stays_on_until_it_is_turned_off(tmp_path, provider):
+    start(tmp_path, provider, 9)
+    system = "Name the depot's fault for ann@shop.org. Reply with LATE, LOST or BROKEN."
+    for first, options, unredacted in ((20, ["--redact"], 0), (30, [], 0), (40, ["--no-redact"], 6)):
+        import_calls(tmp_path, range(first, first + 6), system)
+        optimize(tmp_path, "--dry-run", *options)
+        cases = "".join(each.read_text() for each in tmp_path.glob("cases/*.jsonl"))
+        assert (cases.count("depot's"), cases.count("ann@shop.org")) == (first * 6 // 10 - 6, unredacted)
+
+
+def test_a_merged_sites_calls_are_in_the_bill_once(tmp_path, provider):
+    start(tmp_path, provider, 9)
+    import_calls(tmp_path, range(20, 26), "Name the depot's fault. Reply with LATE, LOST or BROKEN.")
+    before = optimize(tmp_path, "--yes").stdout
+    run(tmp_path, "sites", "merge", "name-depot-fault", SITE)
+    after = optimize(tmp_path, "--yes").stdout
+    rates = {name: site["calls_per_day"] for name, site in read(tmp_path)["sites"].items()}
+    assert rates == {SITE: 15, "name-depot-fault": 0}
+    assert all(f"costs ${15 * 30 * 400 / 1e6:.4f} a month" in one_line(each) for each in (before, after))
+
+
+async def test_a_model_is_one_model_before_and_after_it_is_added_to_the_config(tmp_path, provider):
+    (tmp_path / "callsite.toml").write_text(
+        f'[upstreams]\nopenai = "{provider.url}"\n[gateway.audit]\nshare = 0\n'
+    )
+
+    async def call(numbers):
+        async with served_from(tmp_path, record=True) as served:
+            return {(await served.ask(prompt=f"parcel {n}", site="s", model=LARGE)).model for n in numbers}
+
+    await call(range(9))
+    await asyncio.to_thread(optimize, tmp_path, "--yes")
+    run(tmp_path, "plan", "--pin", f"s={MINI}")
+    assert await call(range(3)) == {MINI}
+    (site,) = json.loads(run(tmp_path, "sites", "--format", "json").stdout)["sites"]
+    assert (site["asked_for"], site["models"]) == ({LARGE: 12}, {LARGE: 9, MINI: 3})
+    assert site["saved_usd"] == pytest.approx(3 * (400 - 120) / 1e6)
 
 
 def test_an_empty_folder_gets_the_way_to_record(tmp_path):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from callsite.cli.common import ConfigOption, say, warn
+from callsite.cli.common import ConfigOption, recording_config, say, warn
 from callsite.core.errors import CallsiteError, suggest
 from callsite.core.text import as_text, count
 
@@ -34,12 +34,11 @@ def from_traffic(
     ] = None,
 ) -> None:
     """Make cases from the calls that `serve --record` stored."""
-    from callsite.config.load import config_path
     from callsite.traffic.cases.project import CaseWriter
     from callsite.traffic.cases.redact import Redactor
     from callsite.traffic.sites import describe_span, reading
 
-    path = config_path(config)
+    path = recording_config(config)
     redactor = Redactor(redact_pattern or ()) if redact or redact_pattern else None
     with reading(path.parent) as connection:
         writer = CaseWriter(path, connection, redactor)

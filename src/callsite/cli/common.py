@@ -37,6 +37,18 @@ RoutesOption = Annotated[
 ]
 
 
+def recording_config(given: Path | None) -> Path:
+    """The config's path, for a command that reads recorded calls."""
+    from callsite.config.load import config_path
+
+    if not (path := config_path(given)).exists():
+        raise CallsiteError(
+            f"{path}: no such file, so no calls are recorded here. Point your application at"
+            " `callsite serve --record`, or bring in its traces with `callsite import`."
+        )
+    return path
+
+
 def read_upstreams(given: list[str] | None) -> dict[str, str]:
     if not given:
         return {}

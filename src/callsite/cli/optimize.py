@@ -14,6 +14,7 @@ from callsite.cli.common import (
     ConfigOption,
     UpstreamOption,
     read_upstreams,
+    recording_config,
     save_upstreams,
     say,
     terminal_width,
@@ -57,30 +58,27 @@ def command(
         ),
     ] = None,
     redact: Annotated[
-        bool, typer.Option("--redact", help="Replace addresses, telephone and card numbers, and secrets.")
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--redact/--no-redact",
+            help="Replace addresses, telephone and card numbers, and secrets. [default: as last time]",
+        ),
+    ] = None,
     upstream: UpstreamOption = None,
 ) -> None:
     """Go from recorded or imported traffic to proven, cheaper routes."""
-    from callsite.config.load import config_path
     from callsite.project import Project
     from callsite.report.formats import terminal
     from callsite.running.reuse import spared_calls
     from callsite.running.run import estimate_run
     from callsite.running.workloads import RunOptions
     from callsite.study.collect import collect
-    from callsite.traffic.cases.redact import Redactor
     from callsite.traffic.cases.setup import set_up
 
-    path = config_path(config)
-    if not path.exists():
-        raise CallsiteError(
-            f"{path}: no such file, so no calls are recorded here. Point your application at"
-            " `callsite serve --record`, or bring in its traces with `callsite import`."
-        )
+    path = recording_config(config)
     everything, (routes, limits) = RunOptions(budget=budget), _last_plan(path.parent, max_loss)
     save_upstreams(path, read_upstreams(upstream))
-    setup = set_up(path, most=max_cases, redact=Redactor(()) if redact else None)
+    setup = set_up(path, most=max_cases, redact=redact)
     project = Project.load(path)
     if not project.study.sites:
         raise CallsiteError("\n".join(["No site can be studied yet.", *setup.notes]))
@@ -168,6 +166,7 @@ def _cost(estimates: Sequence["Estimate"]) -> str:
 def _confirm(path: Path) -> None:
     print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
     if not (answer := sys.stdin.readline()):
+        warn("")
         raise CallsiteError("There is no input to answer with, so no model was called. Add --yes.")
     if answer.strip().lower() not in ("y", "yes"):
         warn(f"No model was called. To change what is tried, edit {path}.")

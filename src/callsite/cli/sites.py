@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from callsite.cli.common import ConfigOption, say, terminal_width, warn
+from callsite.cli.common import ConfigOption, recording_config, say, terminal_width, warn
 from callsite.core.errors import CallsiteError
 from callsite.core.text import count
 
@@ -26,7 +26,8 @@ def list_sites(context: typer.Context, config: ConfigOption = None, format_: Tab
     from callsite.report.document import as_json
     from callsite.report.formats import terminal
     from callsite.traffic import sites_text
-    from callsite.traffic.sites import add_routing, read_seen, reading
+    from callsite.traffic.sites import read_seen, reading
+    from callsite.traffic.sites_routing import add_routing
 
     path = _config(context, config)
     with reading(path.parent) as connection:
@@ -114,12 +115,9 @@ def forget(context: typer.Context, config: ConfigOption = None) -> None:
 
 
 def _config(context: typer.Context, config: Path | None) -> Path:
-    from callsite.config.load import config_path, load_config
     from callsite.traffic.recorder import expire_in
 
-    path = config_path(config or context.obj)
-    if not path.exists():
-        load_config(path)  # For its error.
+    path = recording_config(config or context.obj)
     expire_in(path)
     return path
 

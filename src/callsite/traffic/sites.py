@@ -3,14 +3,13 @@
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from itertools import permutations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from callsite.config.load import load_config
-from callsite.config.schema import Config, check_name
+from callsite.config.schema import check_name
 from callsite.core.errors import CallsiteError, suggest
 from callsite.core.text import count
 from callsite.store import traffic as store
@@ -154,34 +153,6 @@ def read_seen(connection: sqlite3.Connection) -> Seen:
     span_s = max(whole.last - whole.first, 0.0)
     days_seen = max(1.0, min(span_s / _DAY_S, len(days)))
     return Seen({site.name: site for site in used}, span_s, days_seen, read_state(connection).over_limit)
-
-
-def add_routing(connection: sqlite3.Connection, seen: Seen, config_path: Path) -> None:
-    """Adds which models each site asks for, what its routes have saved, and any that is not followed."""
-    # Most commands that read sites need none of this.
-    from callsite.store.audits import open_audits
-    from callsite.traffic.audits.changes import describe_withdrawal, filed_routes, read_changes
-    from callsite.traffic.audits.savings import read_savings
-
-    config = Config()
-    with suppress(CallsiteError):  # `serve` and `check` say what is wrong with either file.
-        config = load_config(config_path)
-    with open_audits(config_path.parent, config.gateway.state) as audits:
-        saved, changes = read_savings(audits), read_changes(audits)
-    for name, savings in saved.items():
-        site = next((each for each in seen.sites.values() if name in each.keys), None) or seen.sites.get(name)
-        site = site or seen.sites.setdefault(name, SeenSite(name))
-        if site.savings:
-            savings.add(site.savings)
-        site.savings = savings
-    for site in seen.sites.values():
-        site.asked_for.update(row.own for row in store.read_askers(connection, site.keys) if row.own)
-    with suppress(CallsiteError):
-        routes = filed_routes(config_path.parent)
-        for name, why in store.read_unfollowed(connection, routes.digests).items():
-            seen.sites.setdefault(name, SeenSite(name)).unfollowed = why
-        for name, change in changes.withdrawn_from(changes.applied_to(routes, config)).items():
-            seen.sites.setdefault(name, SeenSite(name)).withdrawn = describe_withdrawal(change)
 
 
 def _find_extensions(sites: list[SeenSite], templates: dict[str, store.SiteRow]) -> None:

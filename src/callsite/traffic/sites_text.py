@@ -107,7 +107,7 @@ def blocks(seen: Seen, prompts: dict[str, str]) -> Iterator[Block]:
     sites = seen.sites.values()
     calls = sum(site.tally.calls for site in sites)
     yield Table(
-        f"{count(calls, 'call')} over {describe_span(seen.span_s)}",
+        f"{count(calls, 'call')} in {describe_span(seen.span_s)}",
         ["site", "calls", "recorded", "tokens in", "tokens out", "cost", "share"],
         [_row(seen, site) for site in sites],
     )
@@ -122,7 +122,9 @@ def blocks(seen: Seen, prompts: dict[str, str]) -> Iterator[Block]:
     elif not prompts:
         yield Paragraph("No text is kept. To see the prompts and make cases, use `callsite serve --record`.")
     elif not all(site.named for site in sites):
-        yield Paragraph("Next: `callsite sites name SITE NAME` for each, then `callsite cases from-traffic`.")
+        yield Paragraph(
+            "Next: `callsite optimize`. To name a site yourself, first run `callsite sites name`."
+        )
 
 
 def _row(seen: Seen, site: SeenSite) -> list[str]:

@@ -75,12 +75,11 @@ class References:
         beside: dict[str, str | None] = {}
         named: set[str] = set()
         for row in read_askers(connection, site.keys):
-            server = self._server(row.own or "", row.beside)
-            name = self._configured(row.own, server) if row.own else self.top_level
+            name = self.configured(row.own, row.beside) if row.own else self.top_level
             if name is None:
                 continue
             calls[name] += 1
-            beside[name] = server
+            beside[name] = self._server(row.own or "", row.beside)
             spec = self.config.models[name].model if name in self.config.models else name
             if row.asked in (model_id := spec.partition(":")[2], undated(model_id)):
                 named.add(name)
@@ -135,9 +134,9 @@ class References:
     def _in_config(self, name: str) -> str:
         return resolve_model(name, {each: model.model for each, model in self.config.models.items()}) or name
 
-    def _configured(self, own: str, beside: str | None) -> str:
+    def configured(self, own: str, beside: str | None) -> str:
         """A model that was not in the config when it was recorded may be there by now."""
-        models = self.config.models
+        models, beside = self.config.models, self._server(own, beside)
         if own in models:
             return own
         if beside and beside.startswith(UNKNOWN_SERVER):

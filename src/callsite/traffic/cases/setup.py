@@ -22,7 +22,7 @@ from callsite.routing.servers import bare
 from callsite.store.database import Database
 from callsite.store.files import write_file
 from callsite.store.notes import read_note, save_note
-from callsite.store.traffic import record_ids
+from callsite.store.traffic import read_offered, record_ids
 from callsite.traffic.cases import candidates
 from callsite.traffic.cases.candidates import Needs, Offer
 from callsite.traffic.cases.names import name_sites
@@ -56,6 +56,7 @@ class History:
     """By site, each `provider:name` that it has suggested."""
     spent_usd: float = 0.0
     unpriced_calls: int = 0
+    redacts: bool = False
 
     @classmethod
     def read(cls, folder: Path) -> "History":
@@ -74,8 +75,12 @@ class Setup:
     """What the user should know, each with the site or model that it is about."""
 
 
-def set_up(path: Path, *, most: int | None, redact: Redactor | None) -> Setup:
+def set_up(path: Path, *, most: int | None, redact: bool | None) -> Setup:
+    """With `redact` None, it redacts if it did last time."""
     history, notes = History.read(path.parent), []
+    if redact not in (None, history.redacts):
+        history.redacts = bool(redact)
+        history.save(path.parent)
     configured = load_config(path).sites
     with reading(path.parent) as connection:
         seen = read_seen(connection).sites.values()
@@ -83,7 +88,7 @@ def set_up(path: Path, *, most: int | None, redact: Redactor | None) -> Setup:
         waiting = {each.name for each in young}
         name_sites(connection, {*configured, *history.rates, *waiting})
         connection.commit()
-        writer = CaseWriter(path, connection, redact, optimizing=True)
+        writer = CaseWriter(path, connection, Redactor(()) if history.redacts else None, optimizing=True)
         for site in writer.choose(()):
             if site.name in waiting:
                 continue
@@ -95,6 +100,7 @@ def set_up(path: Path, *, most: int | None, redact: Redactor | None) -> Setup:
             elif site.name in configured or site.name not in history.rates:
                 lines = writer.write(site, most or _cases_wanted(connection, site))
                 notes += [f"{site.name}: {each.strip()}" if each[0] == " " else each for each in lines]
+        notes += _retire_renamed(path, connection, writer.seen, history)
     if young:
         notes.append(
             f"Left out, with under {LEAST_CALLS} recorded calls each: {count(len(young), 'site')} and"
@@ -110,6 +116,19 @@ def set_up(path: Path, *, most: int | None, redact: Redactor | None) -> Setup:
     finally:
         history.save(path.parent)
     return Setup(writer.seen, [*notes, *suggester.notes])
+
+
+def _retire_renamed(path: Path, connection: sqlite3.Connection, seen: Seen, history: History) -> list[str]:
+    """The calls of a site that was renamed or merged now count under its new name, and not twice."""
+    notes = []
+    for name, section in load_config(path).sites.items():
+        is_ours = section.calls_per_day and section.calls_per_day == history.rates.get(name)
+        if is_ours and name not in seen.sites and read_offered(connection, name):
+            history.rates[name] = 0.0
+            keys = ("sites", name, "calls_per_day")
+            write_file(path, with_value(path, keys, 0.0, "Its calls now count under another site."))
+            notes.append(f"{name}: its calls now count under another site. You can delete [sites.{name}].")
+    return notes
 
 
 def _cases_wanted(connection: sqlite3.Connection, site: SeenSite) -> int:
