@@ -183,3 +183,4 @@ async def test_another_machines_recordings_take_the_place_of_their_traces(tmp_pa
     run(tmp_path, "import", shutil.copy(other / ".callsite/traffic.db", tmp_path / "other.db"))
     (site,) = listed(tmp_path).values()
     assert (site["models"], site["recorded"], site["cost_usd"]) == ({"small": 8}, 8, pytest.approx(8 * SMALL))
+    assert "Deleted 8 recorded calls" in run(tmp_path, "sites", "forget").stdout

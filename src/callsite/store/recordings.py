@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from callsite.store.database import Database
+from callsite.store.traffic import count_records
 
 _SIZE = "length(fresh) + length(reply) + length(slices) + 100"
 _STILL_NEEDED = """
@@ -88,7 +89,8 @@ def forget_records(database: Database) -> int:
     """Deletes every recording, and leaves none of their text in the file or its journal."""
     with database.transaction() as connection:
         connection.execute("PRAGMA secure_delete = ON")
-        deleted = connection.execute("DELETE FROM records").rowcount
+        deleted = sum(count_records(connection).values())
+        connection.execute("DELETE FROM records")
         connection.execute("DELETE FROM shared_text")
         connection.execute("UPDATE recording SET deletions = deletions + 1, over_limit = 0")
     with database.transaction() as connection:
