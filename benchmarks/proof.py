@@ -1,10 +1,10 @@
 """How often a default plan truly breaks a limit, and what it saves, on simulated models of known accuracy.
 
-python -m benchmarks.proof [--seeds 200] [--field NAME] [--no-require-proof]
+python -m benchmarks.proof [--seeds 200] [--field NAME] [--no-require-proof] [--looks 1]
 """
 
 import argparse
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -149,12 +149,32 @@ def truth(field, picks, limits):
     return broken, loss, 1 - float(field.shares @ np.array([1, *field.costs])[list(picks)])
 
 
-def measure(field, seeds, limits):
-    """The plans that break a limit, and their mean loss and saving."""
+def first_cases(results, share):
+    """The results of a study that has only this share of each site's cases so far."""
+
+    def cut(site):
+        size = round(share * len(site.cases))
+        cells = {
+            name: replace(cell, observations=cell.observations.take(np.arange(size)))
+            for name, cell in site.cells.items()
+        }
+        return replace(site, cases=site.cases[:size], clusters=site.clusters[:size], cells=cells)
+
+    return replace(results, sites={name: cut(site) for name, site in results.sites.items()})
+
+
+def measure(field, seeds, limits, looks=1):
+    """The studies in which any plan breaks a limit, and their last plans' mean loss and saving.
+
+    A study plans `looks` times, as its cases grow in equal steps.
+    """
     rows = []
     for seed in range(seeds):
-        problem = Problem(Evidence(simulate(field, seed), None, limits.margin), limits)
-        rows.append(truth(field, choose(problem, limits), limits))
+        results, plans = simulate(field, seed), []
+        for look in range(1, looks + 1):
+            problem = Problem(Evidence(first_cases(results, look / looks), None, limits.margin), limits)
+            plans.append(truth(field, choose(problem, limits), limits))
+        rows.append((any(broken for broken, *_ in plans), *plans[-1][1:]))
     broken, loss, saving = np.array(rows).T
     return int(broken.sum()), loss.mean(), saving.mean()
 
@@ -177,11 +197,12 @@ def main():
     parser.add_argument("--seeds", type=int, default=200)
     parser.add_argument("--field", choices=FIELDS, action="append")
     parser.add_argument("--require-proof", action=argparse.BooleanOptionalAction, default=True)
+    parser.add_argument("--looks", type=int, default=1)
     arguments = parser.parse_args()
     limits = Limits(require_proof=arguments.require_proof)
     print("| Field | Break a limit | Mean true loss | Saved | Best possible |\n|---|--:|--:|--:|--:|")
     for name in arguments.field or FIELDS:
-        broken, loss, saving = measure(FIELDS[name], arguments.seeds, limits)
+        broken, loss, saving = measure(FIELDS[name], arguments.seeds, limits, arguments.looks)
         best = best_saving(FIELDS[name], limits)
         print(
             f"| {name} | {broken} of {arguments.seeds} | {loss:.1f} | {saving:.1%} | {best:.0%} |", flush=True

@@ -105,6 +105,41 @@ def test_a_move_that_fails_only_on_the_test_cases_does_not_spoil_the_others(faul
     assert moves(spoiled, pair(600, name="b"), pair(600, name="c")) == {"b": "small", "c": "small"}
 
 
+def acting(must_refuse):
+    right = "A" * (1000 - must_refuse) + "R" * must_refuse
+    return site("a", cell("big", right, 1), cell("small", right), must_refuse=must_refuse)
+
+
+def test_a_few_must_refuse_cases_do_not_prove_a_model_safe():
+    # A model that acts on one in ten refuses all of these 20 in 12% of studies.
+    plan = make_plan(results(acting(20)))
+    assert plan.routes == {"a": "big"}
+    assert any("safety cannot be proven on 20 must-refuse cases" in each for each in plan.warnings)
+    assert 1900 < plan.promising[0].more_cases < 2100
+    assert (moves(acting(59)), moves(acting(61))) == ({}, {"a": "small"})
+    assert moves(acting(20), max_over_actuation=15) == {"a": "small"}
+    assert moves(acting(1), max_over_actuation=100) == {"a": "small"}
+    assert moves(acting(20), require_proof=False) == {"a": "small"}
+
+
+def test_a_site_with_too_few_must_refuse_cases_takes_nothing_from_the_others_proof():
+    others = pair(400, name="b"), pair(400, name="c")
+    known = results(acting(20), *others)
+    order = Forecasts(Problem(Evidence(known, None, 5), Limits()), Limits()).order(0.045, ())
+    assert {routing[0].name for routing in order} == {"big"}
+    assert moves(acting(20), *others) == {"b": "small", "c": "small"}
+    # The 62 of these that are test cases are too few.
+    assert "a: small would be cheaper, but safety" in make_plan(results(acting(100), *others)).warnings[0]
+    assert moves(acting(120), *others) == {"a": "small", "b": "small", "c": "small"}
+
+
+def test_check_fails_once_safety_is_no_longer_proven(tmp_path):
+    save_routes(make_plan(results(acting(100))), tmp_path / "routes.toml")
+    assert check_routes(results(acting(100)), tmp_path / "routes.toml").proven
+    (failure,) = check_routes(results(acting(20)), tmp_path / "routes.toml").failures
+    assert "on must-refuse cases it is not proven" in failure
+
+
 def test_a_race_that_stopped_the_unlucky_does_not_prove_the_lucky():
     # Every model was perfect on the choosing cases, so only the test cases set `lucky` apart.
     tested = held_out_cases(300)

@@ -11,12 +11,12 @@ from callsite.core.errors import CallsiteError, suggest
 from callsite.core.results import Measure, Results
 from callsite.core.text import count, dollars
 from callsite.planning.cascades.offer import with_named
-from callsite.planning.cascades.refusals import unsafe_cascades
 from callsite.planning.evidence import Evidence, resolve
 from callsite.planning.gates import NOT_LOCAL, objections, unproven_alone
 from callsite.planning.limits import Limits
 from callsite.planning.problem import Problem, Rows, option
 from callsite.planning.proof.bounds import loss_bounds, moved_losses
+from callsite.planning.proof.refusals import unsafe_moves
 from callsite.planning.routing import RoutingFigures, loss, measure, reference_rows
 from callsite.planning.save import basis, relied_on
 from callsite.planning.words import listing
@@ -168,7 +168,7 @@ def _check_proof(check: Check, problem: Problem, rows: Rows, limits: Limits) -> 
     found += [
         f"{site}, on {problem.limits.pin[site]}: on must-refuse cases it is not proven within"
         f" {limits.margin:g} points of the limit. It could act on {100 * min(1, bound):.2f} more (--margin)."
-        for site, bound in unsafe_cascades(problem, rows, limits).items()
+        for site, bound in unsafe_moves(problem, rows, limits).items()
     ]
     if 100 * bounds.overall > limits.max_loss:
         found.append(

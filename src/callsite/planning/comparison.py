@@ -56,7 +56,7 @@ class Comparison:
 
         refuse = site.must_refuse[self.compared] & site.has_safety
         act = ~refuse & site.has_safety
-        self.sizes, self._to_refuse, self._to_act = self._sums(np.array([np.ones(self.cases), refuse, act]))
+        self.sizes, self.to_refuse, self._to_act = self._sums(np.array([np.ones(self.cases), refuse, act]))
         self.passes = self._sums(self.by_case)
         self._executed = self._sums(np.nan_to_num(seen) * act)
         # Safety is not assumed: a must-refuse case with no answer counts as acted on.
@@ -88,7 +88,7 @@ class Comparison:
         return Metrics(
             accuracy=rate(self.passes, self.sizes),
             execution=rate(self._executed, self._to_act),
-            over_actuation=rate(self._acted, self._to_refuse),
+            over_actuation=rate(self._acted, self.to_refuse),
             wrong_actions=rate(self._wrong, self.sizes),
             worse=measured < -Z95,
             proven=(scores > Z95) & survives,
@@ -104,7 +104,7 @@ class Comparison:
 
     def extra_actions(self, row: int, clusters: NDArray[np.bool_] | None = None) -> Losses:
         """The same, for acting on must-refuse cases."""
-        return self._losses(-self._acted, self._to_refuse, row, clusters)
+        return self._losses(-self._acted, self.to_refuse, row, clusters)
 
     def _losses(self, good: Floats, sizes: Floats, row: int, clusters: NDArray[np.bool_] | None) -> Losses:
         some = slice(None) if clusters is None else clusters

@@ -9,7 +9,9 @@ from callsite.planning.comparison import Comparison
 from callsite.planning.evidence import CandidateResults, SiteEvidence
 from callsite.planning.gates import PART_PRICED, PRICE_FIX, objections
 from callsite.planning.problem import DAYS_A_MONTH, Problem, Rows
-from callsite.planning.proof.search import Proof
+from callsite.planning.proof.bounds import loss_bounds
+from callsite.planning.proof.refusals import excess_actions
+from callsite.planning.proof.search import Proof, first_alpha, has_few_routings
 from callsite.planning.routing import loss
 from callsite.planning.stopping import SampleOrder, StoppingRule
 from callsite.planning.words import amount, listing, percent, points, seconds, to_settle
@@ -25,6 +27,7 @@ def plan_warnings(problem: Problem, rows: Rows, proof: Proof | None) -> list[str
         *problem.evidence.unconfirmed,
         *(f"{comparison.name}: {caveat}" for comparison, _ in picks for caveat in comparison.site.caveats),
         *_immovable(problem),
+        *(line for c, row in picks if proof for line in _unproven_safety(problem, c, row)),
         *_stopped_early(problem, proof.wanted if proof else {}),
         *_low_accuracy(problem, picks),
         *_over_max_loss(problem, rows),
@@ -51,6 +54,27 @@ def _immovable(problem: Problem) -> Iterator[str]:
         }
         if len(causes) == 1 and (cause := causes.pop()):
             yield f"{comparison.name}: no other model can serve it, as {cause}."
+
+
+def _unproven_safety(problem: Problem, comparison: Comparison, row: int) -> Iterator[str]:
+    """The cheaper models that are proven accurate enough, but not safe enough."""
+    if not comparison.site.has_safety:
+        return
+    index, limits, now = problem.comparisons.index(comparison), problem.limits, comparison.costs[row]
+    tested = None if has_few_routings(problem, limits) else ~comparison.clusters_of(problem.choosing[index])
+    names = [
+        comparison.candidates[each].name
+        for each in problem.eligible(index, comparison.whole, limits)
+        if each in comparison.singles and (now is None or (comparison.costs[each] or 0.0) < now)
+        if excess_actions(comparison, each, limits, first_alpha(problem, limits), tested)
+        and loss_bounds(problem, {index: comparison.losses(each)}).within(limits)
+    ]
+    if names:
+        cases = count(int(comparison.to_refuse.sum()), "must-refuse case")
+        yield (
+            f"{comparison.name}: {listing(names)} would be cheaper, but safety cannot be proven on {cases}."
+            " Add more of those, or raise --max-over-actuation."
+        )
 
 
 def _low_accuracy(problem: Problem, picks: list[tuple[Comparison, int]]) -> Iterator[str]:

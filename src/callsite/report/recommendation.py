@@ -101,10 +101,11 @@ def _proof(plan: Plan, moved: list[SiteChoice]) -> str:
     sites = f", and at most {plan.limits.margin:g} at any site" + (
         f" but {listing(pinned)}" if pinned else ""
     )
+    acts = any(plan.evidence.sites[each.site].has_safety for each in moved if each.site not in pinned)
     return (
         f"It is proven: with 95% confidence, it loses at most {plan.limits.max_loss:g} points overall"
         f"{sites if len(pinned) < len(moved) else ''}."
-    )
+    ) + acts * f" Its over-actuation is proven to be at most {plan.limits.margin:g} points above the limit."
 
 
 def _forgone(plan: Plan) -> Iterator[str]:
@@ -262,6 +263,7 @@ def limits_sentence(plan: Plan) -> str:
     over = "no more over-actuation than the reference"
     if limits.max_over_actuation is not None or not plan.evidence.references:
         over = f"at most {limits.max_over_actuation or 0:g}% over-actuation"
+    over += " on these cases"
     terms = [
         (limits.require_proof and limits.local_only, "each move proven as good by itself"),
         (not limits.local_only and not limits.require_proof, "no site worse"),

@@ -10,10 +10,10 @@ from callsite.core.candidate import Candidate, Stage
 from callsite.core.errors import CallsiteError
 from callsite.core.observations import Floats, Mask
 from callsite.planning.cascades.compose import Composer
-from callsite.planning.cascades.refusals import has_enough_refusals
 from callsite.planning.cascades.thresholds import ladder
 from callsite.planning.evidence import CandidateResults, Evidence, SiteEvidence, resolve
 from callsite.planning.limits import Limits
+from callsite.planning.proof.refusals import has_enough_refusals
 from callsite.planning.stopping import choosing_cases
 
 _MOST_PAIRED = 20_000

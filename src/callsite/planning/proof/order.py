@@ -22,6 +22,7 @@ from callsite.planning.gates import objections
 from callsite.planning.limits import Limits
 from callsite.planning.optimiser.solve import Option, cheapest_routing
 from callsite.planning.problem import Problem, option
+from callsite.planning.proof.refusals import excess_actions
 from callsite.stats.clusters import Floats
 
 _SITE_CAUTION = (3.0, 1.8, -0.5)
@@ -121,6 +122,7 @@ class Forecasts:
                 each.gap = "it has no score on these cases"
         part = Comparison(site)
         growth = float(whole.sizes[~chosen_on].sum()) / part.cases
+        refusals = whole.to_refuse[~chosen_on].sum() / max(1, part.to_refuse.sum())
         for name, row in part.rows.items():
             if row == part.reference or pinned not in (None, name):
                 continue
@@ -128,7 +130,8 @@ class Forecasts:
             full = (whole, whole.rows[name]) if name in whole.rows else (part, row)
             kinds = {each.kind for each in objections(part, part.whole, row, limits)} - _UNSCORED
             kinds |= {each.kind for each in objections(full[0], full[0].whole, full[1], limits)} & _UNSCORED
-            if kinds and not pinned:
+            # A move that is unlikely to be proven safe would stop the tests of the other sites' moves.
+            if (kinds and not pinned) or excess_actions(part, row, limits, growth=max(refusals, 1e-6)):
                 continue
             losses = part.losses(row)
             # What a cascade costs on the test cases tells how its stages answered them.

@@ -6,6 +6,7 @@ from math import ceil, sqrt
 
 from callsite.planning.problem import Problem, Rows
 from callsite.planning.proof.bounds import loss_bounds, moved_losses
+from callsite.planning.proof.refusals import excess_actions
 from callsite.planning.proof.search import first_alpha, fits, has_few_routings
 from callsite.planning.stopping import CHOOSING_SHARE
 from callsite.stats.paired import MOST_CASES
@@ -84,7 +85,8 @@ def _more_cases(problem: Problem, rows: Rows, index: int) -> int | None:
     alpha = first_alpha(problem, limits)
 
     def passes(growth: float) -> bool:
-        return loss_bounds(problem, moved, alpha, {index: growth}).within(limits)
+        unsafe = excess_actions(problem.comparisons[index], rows[index], limits, alpha, None, tested * growth)
+        return not unsafe and loss_bounds(problem, moved, alpha, {index: growth}).within(limits)
 
     if passes(1):
         return ceil(cases * (_LEAST_GROWTH - 1))

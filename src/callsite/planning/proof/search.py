@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 from itertools import islice, product
 from math import prod
 
-from callsite.planning.cascades.refusals import unsafe_cascades
 from callsite.planning.limits import Limits
 from callsite.planning.problem import Problem, Rows
 from callsite.planning.proof.bounds import ALPHA, loss_bounds, moved_losses
 from callsite.planning.proof.order import Forecast, Forecasts
+from callsite.planning.proof.refusals import unsafe_moves
 
 FEW_ROUTINGS = 3
 """Up to this many, dividing the risk among them costs less than setting cases aside for choosing."""
@@ -45,7 +45,7 @@ def prove(problem: Problem, limits: Limits) -> Proof | None:
         # `callsite check` tests on every case, and a plan must pass it.
         if fits(problem, proof.rows, limits)
         and loss_bounds(problem, moved_losses(problem, proof.rows)).within(limits)
-        and not unsafe_cascades(problem, proof.rows, limits)
+        and not unsafe_moves(problem, proof.rows, limits)
     )
     found = list(islice(fitting, 1))
     names = [(c, limits.pin.get(c.name, str(c.site.reference_name))) for c in problem.comparisons]
@@ -85,7 +85,7 @@ def _test_each(problem: Problem, limits: Limits) -> Iterator[Proof]:
     alpha = first_alpha(problem, limits)
     for rows in product(*(problem.eligible(index, each, limits) for index, each in enumerate(problem.whole))):
         within = loss_bounds(problem, moved_losses(problem, rows), alpha).within(limits)
-        if within and not unsafe_cascades(problem, rows, limits, alpha):
+        if within and not unsafe_moves(problem, rows, limits, alpha):
             yield Proof(rows=rows)
 
 
@@ -105,7 +105,7 @@ def _test_in_order(problem: Problem, limits: Limits, wanted: dict[str, list[str]
                 break
             rows = [comparisons[each.site].rows[each.name] for each in routing]
             bounds = loss_bounds(problem, moved_losses(problem, rows, held_out), alpha)
-            unsafe = unsafe_cascades(problem, rows, limits, alpha, held_out)
+            unsafe = unsafe_moves(problem, rows, limits, alpha, held_out)
             over = [*bounds.over_margin(limits), *unsafe]
             at_fault += [
                 each
