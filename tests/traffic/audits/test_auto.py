@@ -143,6 +143,8 @@ async def test_a_promotion_waits_until_audits_show_room_in_the_overall_limit(tmp
     async with auto(tmp_path) as served:
         await trying(served)
         assert set(await ask(served, range(45))) == {"big"}
+        await served.state.router.reload()  # Which must not end the wait for audits.
+        await served.state.audits.sync()
         assert set(await ask(served, at_b, "b")) == {"small"}
         assert (await ask(served, range(45, 48)))[-1] == serves
 

@@ -195,6 +195,7 @@ class Trials(Watch):
         self._entrants, self._scorer, self._state, self._record = entrants, scorer, state, record
         self._reference, self._incumbent, self._settings = reference, incumbent, settings
         self._headroom = headroom
+        self._await_audits()  # They are made anew along with this.
 
     @property
     def share(self) -> float:
@@ -223,9 +224,12 @@ class Trials(Watch):
             self.complain(compared.error if compared.result is Result.UNANSWERED else None)
             if await self._add(entrant, given, call, compared, cost):
                 proven[entrant.trial.key] = entrant.trial
+        self._await_audits()
+        await self._promote(proven)
+
+    def _await_audits(self) -> None:
         if self._headroom:
             self._headroom.await_audits(self.site, waits=any(each.trial.waits for each in self._entrants))
-        await self._promote(proven)
 
     async def _add(
         self, entrant: Entrant, given: str, call: LiveCall, compared: Compared, cost: float | None
