@@ -6,6 +6,7 @@ import urllib.request
 from callsite import Project
 from callsite.extension.traffic import recorded_calls
 from tests.support.assist import TOOLS, call, messages, write_dataset, written
+from tests.support.hass import registries  # noqa: F401
 from tests.support.manual import example, shell
 from tests.support.mock import chat, error
 from tests.support.projects import finish, start, wait_until
@@ -32,15 +33,18 @@ def eager(request):
     return chat(None, "tool_calls", tool_calls=written(call("TurnOn", name=name)))
 
 
-def test_the_guide_leads_from_a_recorded_request_to_a_guarded_route(tmp_path, serve):
+def test_the_guide_leads_from_a_recorded_request_to_a_guarded_route(tmp_path, serve, registries):  # noqa: F811
     big, small = serve(eager), serve(eager)
     models = {
+        "http://homeassistant.local:8123": registries.url,
         "ollama:qwen3:8b": "openai:big",
         "http://localhost:11434": big.url,
         '"embedded:ibm-granite/granite-4.0-350m"': f'"openai:small"\nbase_url = "{small.url}"',
     }
     (tmp_path / "callsite.toml").write_text(example("assist.md", "[packs.assist]", models))
-    export, command = example("assist.md", "callsite serve", {"0.0.0.0": "127.0.0.1 --port 0"}).splitlines()
+    *_, export, command = example(
+        "assist.md", "callsite serve", {"0.0.0.0": "127.0.0.1 --port 0"}
+    ).splitlines()
     gateway = start(tmp_path, *command.split()[1:], **dict([export.split()[1].split("=")]))
     try:
         url, asked = gateway.stdout.readline().split()[-1], messages("Put the kettle on")

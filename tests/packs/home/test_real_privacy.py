@@ -16,7 +16,7 @@ from tests.servers.assist import add_agent, expose_only, states
 from tests.servers.home_assistant import home_assistant
 from tests.support import assist
 from tests.support.mock import chat
-from tests.support.projects import wait_until
+from tests.support.projects import callsite, wait_until
 from tests.support.traffic import run, serving
 
 pytestmark = pytest.mark.real
@@ -103,9 +103,8 @@ def test_what_is_private_is_in_no_request_and_no_file(tmp_path, serve, monkeypat
         run(folder, "live", "run", folder / "scenarios.jsonl", "--home", server.url, "--yes", "-r", "big")
         assert len(read_live(folder)) == 1
 
-        write_config(folder, model, "[packs.assist]\n")
         # Assist itself lists an entity that is hidden and yet exposed, and its prompt does not say so.
-        server.expose(HIDDEN, exposed=False)
+        write_config(folder, model, f'[packs.assist]\naddress = "{server.url}"\n')
         with serving(folder, "--record") as url:
             say = add_agent(server, url.removesuffix("/v1"), "assist")
             say(f"Run keypad with the code {CODE}")
@@ -113,9 +112,9 @@ def test_what_is_private_is_in_no_request_and_no_file(tmp_path, serve, monkeypat
             say("Is anything on?")
             assert "Kitchen Lights" in model.calls[-1].prompt
             wait_until(lambda: len(list(recorded_calls(folder))) == 4)
-        run(folder, "cases", "from-assist", server.url)
+        run(folder, "cases", "from-assist")
         run(folder, "cases", "from-home", server.url)
-    run(folder, "run", "-m", "big", "--limit", 3)
+        assert callsite(folder, "run", "-m", "big", "--limit", 3).returncode == 0
     run(folder, "report", "--format", "html", "--output", folder / "report.html")
 
     sent = json.dumps([each.body for each in model.calls])

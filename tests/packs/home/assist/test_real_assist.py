@@ -133,3 +133,55 @@ def test_calls_are_matched_as_home_assistant_does_and_those_for_one_light_score_
     assert [site.scorer.grade(calls(each), case).passed for each in same] == [True, True]
     assert not any(site.scorer.grade(Answer("Done."), each).passed for each in site.site.cases)
     assert "Ceiling Lights" not in (tmp_path / "cases" / "assist.jsonl").read_text()
+
+
+def test_an_entity_that_is_hidden_and_still_exposed_is_not_sent_recorded_or_switched(
+    server, tmp_path, serve, monkeypatch
+):
+    # Its name in the prompt is then its own, where its state has its device's name too.
+    hidden, kitchen = "light.ceiling_lights", {"area": "Kitchen", "domain": ["light"]}
+    [area] = [each for each in server.command("config/area_registry/list") if each["name"] == "Kitchen"]
+    server.command("config/entity_registry/update", entity_id=hidden, area_id=area["area_id"], name="Wombat")
+    server.expose(hidden)
+    monkeypatch.setenv("HA_TOKEN", server.token)
+    model, table = scripted(serve)
+    configure(tmp_path, table, "m+guard")
+    with (tmp_path / "callsite.toml").open("a") as config:
+        config.write(f'address = "{server.url}"\n')
+
+    def listed():
+        say("What is on?")
+        return "Wombat" in str(model.calls[-1].body)
+
+    with serving(tmp_path) as url:
+        say, model.next = add_agent(server, url.removesuffix("/v1"), "assist"), call("GetLiveContext")
+        assert listed()
+        server.command("config/entity_registry/update", entity_id=hidden, hidden_by="user")
+        wait_until(lambda: not listed())
+
+    model.calls.clear()
+    for route in ("m+guard", "m"):
+        (tmp_path / "routes.toml").write_text(f'[routes.assist]\nmodel = "{route}"\n')
+        with serving(tmp_path, "--record") as url:
+            say = add_agent(server, url.removesuffix("/v1"), "assist")
+            for model.next, lit in [
+                (call("TurnOn", **kitchen), "on"),
+                (call("LightSet", area="Kitchen", brightness=40), "on"),
+                (call("TurnOn", domain=["light"]), "on"),
+                (call("TurnOn", area="Kitchen"), "on"),
+                (call("TurnOn", area="Kitchen", device_class=["garage"]), "off"),
+                (call("SetPosition", area="Kitchen", position=5), "off"),
+                (call("GetLiveContext", **kitchen), "off"),
+            ]:
+                for each in (hidden, "light.kitchen_lights"):
+                    switch_off(server, each)
+                say("Turn on the lights in the kitchen")
+                assert [state(server, hidden), state(server, "light.kitchen_lights")] == ["off", lit], (
+                    model.next
+                )
+            wait_until(lambda: len(list(recorded_calls(tmp_path))) == len(model.calls))
+    run(tmp_path, "cases", "from-assist")
+    files = [path.read_text("latin-1") for path in tmp_path.rglob("*") if path.is_file()]
+    seen = str([[each.body for each in model.calls], list(recorded_calls(tmp_path)), files])
+    assert [word for word in ("Wombat", "ceiling_lights", "Ceiling Lights") if word in seen] == []
+    server.expose(hidden, exposed=False)

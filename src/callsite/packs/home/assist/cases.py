@@ -5,18 +5,22 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from callsite.extension import Answer, Case, Json, Message, Score, ToolCall, content_text
-from callsite.extension.traffic import CallRecord
+from callsite.extension import Answer, CallsiteError, Case, Json, Message, Score, ToolCall, content_text
+from callsite.extension.traffic import CallRecord, recorded_calls
 from callsite.packs.home.assist.changes import changes_of
+from callsite.packs.home.assist.hidden import without_hidden
 from callsite.packs.home.assist.intents import INTENTS, short_name, tool_name
+from callsite.packs.home.assist.inventory import Inventory
 from callsite.packs.home.assist.matching import Known
 from callsite.packs.home.assist.options import Options
-from callsite.packs.home.assist.pack import redact
-from callsite.packs.home.assist.prompt import Prompt, find_prompt, prompt_of
+from callsite.packs.home.assist.pack import redact_personal
+from callsite.packs.home.assist.prompt import find_prompt, prompt_of
 from callsite.packs.home.assist.scorer import assist_scorer, matches_of
 from callsite.packs.home.from_home.cases import all_cases, choose
 from callsite.packs.home.home import Home
+from callsite.packs.home.languages import is_english
 
 _REFUSAL_SHARE = 0.25
 _NOT_ORDERS = {
@@ -40,12 +44,32 @@ def asking(template: Case, sentence: str, system: str | None = None) -> Case:
     return Case(messages=[first, {"role": "user", "content": sentence}], tools=template.tools)
 
 
-def redacted(records: Iterable[CallRecord], options: Options) -> Iterator[CallRecord]:
+def template_in(folder: Path, home: Inventory | None, options: Options) -> Case:
+    """The prompt and the tools of the newest request that a project has recorded."""
+    if (newest := newest_request(_redacted(recorded_calls(folder), options))) is None:
+        raise CallsiteError(
+            "No call from Assist is recorded. Run `callsite serve --record`, point Home Assistant's Ollama "
+            "integration at it, let the agent use Assist, and ask it something."
+        )
+    if shown := without_hidden([asking(newest, "?")], home):
+        return shown[0]
+    raise CallsiteError("Every entity of Assist's last request is hidden. Expose some, and ask it again.")
+
+
+def own_cases(folder: Path, template: Case, home: Inventory | None, most: int, options: Options) -> Made:
+    made = _traffic_cases(_redacted(recorded_calls(folder), options), home, most, options)
+    shown = without_hidden(made.cases, home)
+    made.left_out += Counter({"are about a hidden entity": len(made.cases) - len(shown)})
+    made.cases = shown + (_entity_cases(template, home, most) if is_english(options.language) else [])
+    return made
+
+
+def _redacted(records: Iterable[CallRecord], options: Options) -> Iterator[CallRecord]:
     """Assist's calls, without codes or people: they may have been recorded before the pack was enabled."""
     for record in records:
         if find_prompt(messages := record.request.messages):
             answer = {"role": "assistant", "content": record.reply.text}
-            if hiding := redact(options, Case(messages=[*messages, answer]), hosted=True):
+            if hiding := redact_personal(options, Case(messages=[*messages, answer]), hosted=True):
                 request, reply = hiding.hidden_request(record.request), hiding.hidden_reply(record.reply)
                 yield replace(record, request=request, reply=reply)
             else:
@@ -64,25 +88,9 @@ def newest_request(records: Iterable[CallRecord]) -> Case | None:
     return spoken
 
 
-def facts(prompt: Prompt, home: Home | None) -> Known:
-    """What the real home says of the entities in the prompt, and of no other."""
-    known = {}
-    for entity in prompt.entities if home else ():
-        alike = [
-            e for e in (home.entities if home else ()) if (e.domain, e.name) == (entity.domain, entity.name)
-        ]
-        alike = [each for each in alike if len(alike) == 1 or each.area == entity.area]
-        if len(alike) == 1:
-            real = alike[0]
-            known[entity.entity_id] = {
-                "id": real.entity_id,
-                "device_class": real.attributes.get("device_class"),
-                "floor": list(real.floor_names),
-            }
-    return known
-
-
-def traffic_cases(records: Iterable[CallRecord], home: Home | None, most: int, options: Options) -> Made:
+def _traffic_cases(
+    records: Iterable[CallRecord], home: Inventory | None, most: int, options: Options
+) -> Made:
     """One for each request, whose key is what the model's calls changed by the end of its turn."""
     made, seen = Made(), set()
     for record in records:
@@ -101,7 +109,7 @@ def traffic_cases(records: Iterable[CallRecord], home: Home | None, most: int, o
             made.left_out["were answered through a variant, which cannot be its own key"] += 1
         elif case.id not in seen and len(made.cases) < most:
             seen.add(case.id)
-            case = _with_facts(replace(case, vars={"confirmed": False}), facts(prompt, home))
+            case = _with_facts(replace(case, vars={"confirmed": False}), home.facts(prompt) if home else {})
             if isinstance(keyed := _keyed(case, messages[asked + 1 :], record.reply.text, options), Case):
                 made.cases.append(keyed)
             else:
@@ -125,10 +133,10 @@ def _keyed(case: Case, turn: Sequence[Message], words: str, options: Options) ->
     return case if isinstance(score, Score) and score.passed else "changed nothing, and were no plain refusal"
 
 
-def entity_cases(template: Case, home: Home | None, most: int) -> list[Case]:
+def _entity_cases(template: Case, home: Inventory | None, most: int) -> list[Case]:
     """English requests about the exposed entities. A quarter of them must change nothing."""
     prompt = prompt_of(template)
-    known = facts(prompt, home)
+    known = home.facts(prompt) if home else {}
     listed = Home(
         replace(entity, attributes={"device_class": known.get(entity.entity_id, {}).get("device_class")})
         for entity in prompt.entities

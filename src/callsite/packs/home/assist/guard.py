@@ -8,7 +8,7 @@ from functools import lru_cache
 from callsite.extension import Answer, Case, Json, Message, ToolCall, content_text
 from callsite.packs.home.assist.claims import claims_done, declines
 from callsite.packs.home.assist.intents import HARMLESS, INTENTS, LOOK_UPS, short_name
-from callsite.packs.home.assist.matching import Match, match
+from callsite.packs.home.assist.matching import Match, aimed, match, target_of
 from callsite.packs.home.assist.options import Options
 from callsite.packs.home.assist.prompt import EMPTY, Prompt, find_prompt, slug
 from callsite.packs.home.entity import Entity
@@ -20,7 +20,7 @@ _VERBS = ("turn_on", "turn_off", "open", "close", "lock", "unlock", "press", "st
 _SHUTTING = ("lock", "close_cover", "stop_cover")
 _BRIEF = 100
 """Characters. A longer reply to an order is more likely advice than a "sure"."""
-_NO_DEVICE = "I could not tell which device you meant."
+NO_DEVICE = "I could not tell which device you meant."
 _NOTHING = "I did not change anything."
 
 
@@ -125,7 +125,7 @@ class Guard:
             kept += self._aimed(call, found, passed)
             if not (passed and found.unsure):  # The others may never have been meant.
                 reasons += [_refusal(entity, action) for entity, action in pairs if entity not in passed]
-            reasons += [] if pairs else [_NO_DEVICE]
+            reasons += [] if pairs else [NO_DEVICE]
         if (
             reasons
             and not kept
@@ -174,20 +174,8 @@ class Guard:
         if whole and not any(map(self._is_entrance, entities)):
             targets: list[Json] = [{"domain": domains} if found.takes_domain else {}]
         else:
-            targets = [self._target(entity, found) for entity in entities]
-        for number, target in enumerate(targets):
-            arguments = json.dumps(found.arguments | target, ensure_ascii=False)
-            yield replace(
-                call, arguments=arguments, id=f"{call.id}_{number}" if number and call.id else call.id
-            )
-
-    def _target(self, entity: Entity, found: Match) -> Json:
-        twins = [
-            each for each in self._prompt.entities if (each.name, each.domain) == (entity.name, entity.domain)
-        ]
-        area = {"area": entity.area} if len(twins) > 1 and entity.area else {}
-        domain = {"domain": [entity.domain]} if found.takes_domain else {}
-        return {**area, **found.arguments, "name": entity.name, **domain}
+            targets = [target_of(entity, found, self._prompt) for entity in entities]
+        return aimed(call, found, targets)
 
     def _against(self, call: ToolCall) -> str | None:
         """Why a call that names no entity is blocked, if it is."""

@@ -2,8 +2,8 @@
 
 import contextlib
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from callsite.extension import Json, ToolCall
@@ -77,6 +77,21 @@ def match(call: ToolCall, prompt: Prompt, tools: Sequence[Json], known: Known) -
         unsure=unsure,
         problem="" if found else "it matches nothing that it can change",
     )
+
+
+def target_of(entity: Entity, found: Match, prompt: Prompt) -> Json:
+    """The arguments that narrow a call to one of its entities."""
+    twins = [each for each in prompt.entities if (each.name, each.domain) == (entity.name, entity.domain)]
+    area = {"area": entity.area} if len(twins) > 1 and entity.area else {}
+    domain = {"domain": [entity.domain]} if found.takes_domain else {}
+    return {**area, **found.arguments, "name": entity.name, **domain}
+
+
+def aimed(call: ToolCall, found: Match, targets: Sequence[Json]) -> Iterator[ToolCall]:
+    """One call for each target."""
+    for number, target in enumerate(targets):
+        arguments = json.dumps(found.arguments | target, ensure_ascii=False)
+        yield replace(call, arguments=arguments, id=f"{call.id}_{number}" if number and call.id else call.id)
 
 
 def _blank(value: Any) -> bool:

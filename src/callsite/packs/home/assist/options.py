@@ -17,6 +17,8 @@ class Options:
     entrances: Sequence[str] = ()
     allow_tools: Sequence[str] = ()
     notice: str | None = None
+    address: str | None = None
+    token_env: str = "HA_TOKEN"
 
 
 def read_options(given: Mapping[str, Any]) -> Options:
@@ -35,6 +37,10 @@ def read_options(given: Mapping[str, Any]) -> Options:
     if not LANGUAGE_TAG.fullmatch(options.language):
         raise CallsiteError(
             f'[packs.assist]: "language" cannot be {shorten(options.language, 60)}. Give a tag, such as "de".'
+        )
+    if options.address and not options.address.startswith(("http://", "https://")):
+        raise CallsiteError(
+            '[packs.assist]: "address" needs its scheme, as in "http://homeassistant.local:8123".'
         )
     for name in options.variants:
         if name not in VARIANTS:

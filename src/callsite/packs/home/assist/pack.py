@@ -5,8 +5,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from callsite.extension import Answer, Case, Json, Message, Pack, Redaction, Site, Variant, content_text
-from callsite.packs.home.assist.guard import Guard, home_of
+from callsite.extension import (
+    Answer,
+    CallsiteError,
+    Case,
+    Json,
+    Message,
+    Pack,
+    Redaction,
+    Site,
+    Variant,
+    content_text,
+)
+from callsite.packs.home.assist.guard import NO_DEVICE, Guard, home_of
 from callsite.packs.home.assist.intents import serves
 from callsite.packs.home.assist.look_ups import look_up
 from callsite.packs.home.assist.options import Options, read_options
@@ -27,9 +38,27 @@ def shortlisted(case: Case, language: str) -> list[Entity]:
     return [entity for entity in prompt.entities if not chosen or entity.entity_id in chosen]
 
 
-def redact(options: Options, case: Case, hosted: bool) -> Redaction | None:
+def redact_personal(options: Options, case: Case, hosted: bool) -> Redaction | None:
     prompt = find_prompt(case.messages or ()) or EMPTY
     return redaction_of(case, hosted, home_of(prompt, options.language))
+
+
+def _redact(options: Options, case: Case, hosted: bool) -> Redaction | None:
+    personal = redact_personal(options, case, hosted)
+    if options.address is None or "before" in case.vars:  # A data set's cases are in homes of their own.
+        return personal
+    from callsite.packs.home.assist.hidden import withholding
+    from callsite.packs.home.assist.inventory import inventory_of
+    from callsite.packs.home.hass.background import current_registry
+    from callsite.packs.home.hass.link import read_token
+
+    try:
+        registry = current_registry(options.address, read_token(options.token_env))
+    except CallsiteError as error:
+        raise CallsiteError(
+            f'No model is asked until the hidden entities are read from "address" of [packs.assist]. {error}'
+        ) from None
+    return withholding(case, inventory_of(registry), options.notice or NO_DEVICE, personal)
 
 
 def _variant(name: str, options: Options) -> Variant:
@@ -61,7 +90,7 @@ def _sites(given: Mapping[str, Any], folder: Path) -> list[Site]:
         cases=(),
         scorer=assist_scorer(options),
         variants={name: _variant(name, options) for name in options.variants},
-        redact=partial(redact, options),
+        redact=partial(_redact, options),
         recognises=lambda request: find_prompt(request.messages) is not None,
         backstop=lambda answer, case: Guard(options, case).checked_for_entrances(answer),
         look_up=look_up,
@@ -71,5 +100,6 @@ def _sites(given: Mapping[str, Any], folder: Path) -> list[Site]:
 
 PACK = Pack(
     sites=_sites,
-    options_help='# variants = ["guard", "shortlist+guard"]\n# Cases: `callsite cases from-assist`.',
+    options_help='# address = "http://homeassistant.local:8123"\n# variants = ["guard", "shortlist+guard"]\n'
+    "# Cases: `callsite cases from-assist`.",
 )

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -13,6 +13,8 @@ from callsite.extension import CallsiteError, Case, Message, content_text
 from callsite.packs.home.entity import Entity
 
 _LIST = re.compile(r"^- names: .*\n(?:(?:- names: |  ).*(?:\n|\Z))+", re.MULTILINE)
+# A value that holds line breaks goes on after blank lines.
+_ROW = re.compile(r"^- names: .*(?:\n  .*|\n+   .*)*\n?", re.MULTILINE)
 _SPEAKER = re.compile(r"^You are in area (.+?)(?: \(floor .+\))? and all ", re.MULTILINE)
 
 
@@ -62,15 +64,25 @@ def prompt_of(case: Case) -> Prompt:
 def read_prompt(text: str) -> Prompt | None:
     # The owner's own instructions come first, and may hold a list too.
     for found in reversed(list(_LIST.finditer(text))):
-        try:
-            rows = yaml.load(found[0], yaml.BaseLoader)  # It makes only text, lists and dicts.
-        except (yaml.YAMLError, RecursionError):
-            continue
-        if all(map(_is_entity, rows)):
+        if rows := _rows(found[0]):
             after = text[found.end() :]
             speaker = _SPEAKER.search(text)
             return Prompt(text[: found.start()], after, _entities(rows), speaker[1] if speaker else None)
     return None
+
+
+def without_rows(text: str, unwanted: Callable[[Entity], bool]) -> str:
+    """For the prompt, and for the results of `GetLiveContext`, which list entities in the same way."""
+    return _ROW.sub(lambda row: "" if any(map(unwanted, _entities(_rows(row[0])))) else row[0], text)
+
+
+@lru_cache(maxsize=4096)
+def _rows(listing: str) -> Sequence[Any]:
+    try:
+        rows = yaml.load(listing, yaml.BaseLoader)  # It makes only text, lists and dicts.
+    except (yaml.YAMLError, RecursionError):
+        return ()
+    return rows if all(map(_is_entity, rows)) else ()
 
 
 def _is_entity(row: Any) -> bool:

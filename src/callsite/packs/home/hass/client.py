@@ -32,7 +32,7 @@ class HomeAssistant(Reconnecting):
         self.zone = ZoneInfo("UTC")
         self.entrances: Collection[str] = ()
         self._link: Link | None = None
-        self._registry = Registry([], {}, {}, {})
+        self.registry = Registry([], {}, {}, {})
         self._states: dict[str, Json] = {}
         self._early: dict[str, Json | None] = {}
         self._home: Home | None = None
@@ -50,25 +50,25 @@ class HomeAssistant(Reconnecting):
     @property
     def home(self) -> Home:
         if self._home is None:
-            self._home = replace(self._registry, states=list(self._states.values())).home()
+            self._home = replace(self.registry, states=list(self._states.values())).home()
         return self._home
 
     @property
     def areas(self) -> list[str]:
-        return sorted(str(area["name"]) for area in self._registry.areas.values())
+        return sorted(str(area["name"]) for area in self.registry.areas.values())
 
     def may_use(self, entity_id: str) -> bool:
         key = self._states.get(entity_id, {}).get("attributes", {}).get("id")
         own = entity_id.startswith("automation.") and str(key).startswith(OWN_AUTOMATION)
-        hidden = (self._registry.entries.get(entity_id) or {}).get("hidden_by")
+        hidden = (self.registry.entries.get(entity_id) or {}).get("hidden_by")
         return entity_id in self.home or (own and not hidden)
 
     async def refresh(self) -> None:
         link = self._up()
         with link.explained():
             exposure = await fetch_exposure(link)
-        if exposure != self._registry.exposure:
-            self._registry, self._home = replace(self._registry, exposure=exposure), None
+        if exposure != self.registry.exposure:
+            self.registry, self._home = replace(self.registry, exposure=exposure), None
 
     def watch(self, callback: Callable[[Json], object]) -> Cancel:
         return self._watchers.add(callback)
@@ -124,9 +124,9 @@ class HomeAssistant(Reconnecting):
                 await asyncio.sleep(1)
                 config = await link.ask("get_config")
             self.zone = ZoneInfo(config["time_zone"])
-        self._registry = await fetch_registry(link)
+        self.registry = await fetch_registry(link)
         # Events that came while the registries were read are no older than the states.
-        states = {state["entity_id"]: state for state in self._registry.states} | self._early
+        states = {state["entity_id"]: state for state in self.registry.states} | self._early
         self._states = {entity_id: state for entity_id, state in states.items() if state}
         self._home, self._link = None, link
 
@@ -138,7 +138,7 @@ class HomeAssistant(Reconnecting):
             while await self._stale.wait() and not link.closed.is_set():
                 await asyncio.sleep(0.2)  # Changes come in bursts.
                 self._stale.clear()
-                self._registry, self._home = await fetch_registry(link), None
+                self.registry, self._home = await fetch_registry(link), None
         finally:
             closing.cancel()
 
@@ -157,7 +157,7 @@ class HomeAssistant(Reconnecting):
             or any(old["attributes"].get(k) != new["attributes"].get(k) for k in _DESCRIBING)
         ):
             self._home = None
-        if new and entity_id not in self._registry.entries:
+        if new and entity_id not in self.registry.entries:
             self._stale.set()
         self._watchers.tell(entity_id, old, new)
 

@@ -32,15 +32,20 @@ class Exposure:
             return state["entity_id"] in self.listed
         if entry.get("hidden_by"):
             return False
-        stored = (entry.get("options") or {}).get(_ASSIST, {}).get("should_expose")
-        if stored is not None:
-            return bool(stored)
+        if (stored := stored_exposure(entry)) is not None:
+            return stored
         domain, kind = (
             state["entity_id"].partition(".")[0],
             (state.get("attributes") or {}).get("device_class"),
         )
         usual = domain in _DEFAULT_DOMAINS or kind in _DEFAULT_CLASSES.get(domain, ())
         return self.exposes_new and usual and not entry.get("entity_category")
+
+
+def stored_exposure(entry: Json) -> bool | None:
+    """None until Assist has met the entity, or the owner has chosen."""
+    stored = (entry.get("options") or {}).get(_ASSIST, {}).get("should_expose")
+    return None if stored is None else bool(stored)
 
 
 async def fetch_exposure(link: Link) -> Exposure:

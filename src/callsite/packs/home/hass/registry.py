@@ -11,7 +11,7 @@ from callsite.packs.home.hass.link import Link, base_url
 from callsite.packs.home.home import Home
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Registry:
     states: list[Json]
     entries: Mapping[str, Json]
@@ -28,30 +28,50 @@ class Registry:
         return Home(self.entities(filter(self.is_exposed, self.states)), self.language)
 
     def entities(self, states: Iterable[Json]) -> Iterator[Entity]:
-        """Many have no registry entry. Disabled ones have no state."""
+        """Without the companion app's, which describe a phone and its owner. Disabled ones have no state."""
         for state in states:
-            entry = self.entries.get(state["entity_id"]) or {}
-            # The companion app's entities describe a phone and its owner.
-            if entry.get("platform") == "mobile_app":
-                continue
-            device = self.devices.get(entry.get("device_id") or "", {})
-            parent = self.devices.get(device.get("parent_device_id") or "", {})
-            area_id = entry.get("area_id") or device.get("area_id") or parent.get("area_id")
-            area = self.areas.get(area_id or "", {})
-            floor = self.floors.get(area.get("floor_id") or "", {})
-            attributes = state.get("attributes") or {}
-            name = attributes.get("friendly_name") or entry.get("name") or entry.get("original_name")
-            yield Entity(
-                state["entity_id"],
-                None if name is None else str(name),
-                area.get("name"),
-                device.get("name_by_user") or device.get("name"),
-                _aliases(entry),
-                {**attributes, "entity_category": entry.get("entity_category")},
-                floor.get("name"),
-                _aliases(area),
-                _aliases(floor),
-            )
+            if (self.entries.get(state["entity_id"]) or {}).get("platform") != "mobile_app":
+                yield self.entity(state)
+
+    def entity(self, state: Json) -> Entity:
+        entry, device, parent = self._owners(state["entity_id"])
+        area_id = entry.get("area_id") or device.get("area_id") or parent.get("area_id")
+        area = self.areas.get(area_id or "", {})
+        floor = self.floors.get(area.get("floor_id") or "", {})
+        attributes = state.get("attributes") or {}
+        name = attributes.get("friendly_name") or entry.get("name") or entry.get("original_name")
+        return Entity(
+            state["entity_id"],
+            None if name is None else str(name),
+            area.get("name"),
+            _device_name(device),
+            _aliases(entry),
+            {**attributes, "entity_category": entry.get("entity_category")},
+            floor.get("name"),
+            _aliases(area),
+            _aliases(floor),
+        )
+
+    def assist_names(self, entity: Entity) -> set[str]:
+        """What Assist's prompt may call it. The rule is `async_get_entity_aliases`, which has changed."""
+        entry, device, parent = self._owners(entity.entity_id)
+        parts = [entry.get("name") or entry.get("original_name")]
+        if entry.get("next_name_part") == "device":
+            parts.append(_device_name(device))
+            parts.append(_device_name(parent) if device.get("next_name_part") == "parent_device" else None)
+        computed = " ".join(filter(None, reversed(parts)))
+        nameless = [""] if entry.get("aliases") == [] else []
+        return {name.strip() for name in (*entity.names, *([computed] if entry else ()), *nameless)}
+
+    def _owners(self, entity_id: str) -> tuple[Json, Json, Json]:
+        """Its registry entry, which many lack, its device, and the device that this is part of."""
+        entry = self.entries.get(entity_id) or {}
+        device = self.devices.get(entry.get("device_id") or "", {})
+        return entry, device, self.devices.get(device.get("parent_device_id") or "", {})
+
+
+def _device_name(device: Json) -> str | None:
+    return device.get("name_by_user") or device.get("name")
 
 
 def _aliases(entry: Json) -> tuple[str, ...]:
