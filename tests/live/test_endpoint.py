@@ -42,6 +42,14 @@ async def test_a_bad_answer_is_a_fault_and_is_not_sent_again(serve, monkeypatch,
     ]
 
 
+async def test_a_reset_runs_on_a_loop_that_cannot_start_processes(tmp_path, monkeypatch):
+    monkeypatch.setattr(asyncio.get_running_loop(), "subprocess_shell", None)
+    await run_command(f"touch {tmp_path}/done", 30, None)
+    assert (tmp_path / "done").exists()
+    with pytest.raises(Fault, match="did not end in time"):
+        await run_command("exec sleep 60", 0.01, None)
+
+
 async def test_a_reset_that_fails_is_a_fault(serve):
     async with endpoint(chat_url(serve().origin), None, partial(run_command, "exit 4", 30), 30) as system:
         with pytest.raises(Fault, match="status 4"):

@@ -13,6 +13,7 @@ from callsite.cli.common import (
     split_names,
     warn,
 )
+from callsite.live.loop import run_for_broker
 
 __all__ = [
     "STOPPED_EARLY",
@@ -23,6 +24,7 @@ __all__ = [
     "PortOption",
     "RoutesOption",
     "announce_and_wait",
+    "run_for_broker",
     "say",
     "split_names",
     "warn",

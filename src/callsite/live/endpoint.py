@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import subprocess
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, TypeAlias
 
@@ -111,15 +112,20 @@ class ChatEndpoint:
 
 
 async def run_command(command: str, timeout: float, _: Send) -> None:
-    """A `Reset`, once given its command."""
-    process = await asyncio.create_subprocess_shell(
-        command, stdin=asyncio.subprocess.DEVNULL, stdout=asyncio.subprocess.DEVNULL
+    """A `Reset`, once given its command. It uses threads, as `run_for_broker` needs."""
+    process = await asyncio.to_thread(
+        subprocess.Popen,
+        command,
+        shell=True,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
     )
     try:
-        status = await asyncio.wait_for(process.wait(), timeout)
-    except TimeoutError:
-        process.kill()
+        status = await asyncio.to_thread(process.wait, timeout)
+    except subprocess.TimeoutExpired:
         raise Fault("The --reset command did not end in time. Raise --timeout if it is slow.") from None
+    finally:
+        process.kill()
     if status:
         raise Fault(f"The --reset command ended with status {status}, so cases would affect each other.")
 

@@ -1,7 +1,6 @@
 """`callsite home`"""
 
 import os
-from collections.abc import Coroutine
 from typing import Annotated
 
 import typer
@@ -13,6 +12,7 @@ from callsite.extension.commands import (
     PortOption,
     RoutesOption,
     announce_and_wait,
+    run_for_broker,
     say,
     warn,
 )
@@ -69,7 +69,7 @@ def serve(
         ):
             await announce_and_wait(address, f"Talk to it with: callsite home chat --server {address}")
 
-    _run(run())
+    run_for_broker(run())
 
 
 @command.command()
@@ -121,12 +121,4 @@ def chat(
             if assistant.agents.count:
                 warn('Agents and delayed commands do not run until the next "callsite home chat" or "serve".')
 
-    _run(run())
-
-
-def _run(work: Coroutine[None, None, None]) -> None:
-    import asyncio
-
-    # The MQTT client cannot use the default loop of Windows.
-    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-        runner.run(work)
+    run_for_broker(run())
