@@ -14,6 +14,7 @@ from collections import Counter
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from string import ascii_lowercase
 
 import yaml
 from hassil import (
@@ -36,6 +37,29 @@ SENTENCES = Path(__file__).parent.parent / "tests/packs/home/actuator/entrances.
 FREE_SPEECH = SENTENCES.with_name("free_speech.yaml")
 FREE_IDS = {"a": "light.a", "b": "light.b", "c": "fan.c", "d": "switch.d", "e": "cover.e"}
 FREE_SERVICES = {"on": "turn_on", "off": "turn_off", "open": "open_cover", "close": "close_cover"}
+OTHER_HOMES = SENTENCES.with_name("other_homes.yaml")
+# Each of those homes: its entities' domains and device classes, and the place of each among its `places`.
+LAYOUT = [
+    *[("light", None, place) for place in (0, 0, 1, 1, 2)],
+    *[("fan", None, 2), ("switch", None, 1), ("cover", "blind", 0), ("cover", "curtain", 2)],
+    *[("climate", None, 0), ("media_player", "tv", 0), ("media_player", "speaker", 1)],
+    *[("vacuum", None, None), ("lock", None, 3), ("valve", None, None), ("scene", None, None)],
+]
+ORDERS = {
+    "on": "turn_on",
+    "off": "turn_off",
+    "open": "open_{}",
+    "close": "close_{}",
+    "pause": "media_pause",
+    "next": "media_next_track",
+    "dock": "return_to_base",
+}
+SETTERS = {
+    "light": ("turn_on", "brightness_pct", 1),
+    "fan": ("set_percentage", "percentage", 1),
+    "climate": ("set_temperature", "temperature", 1),
+    "media_player": ("volume_set", "volume_level", 100),
+}
 OPENINGS = {
     "lock": ("lock.a", "unlock", {}),
     "garage": ("cover.b", "open_cover", {"device_class": "garage"}),
@@ -148,6 +172,35 @@ def free_speech(language: str, part: Json, show: bool) -> Tally:
     return tally
 
 
+def other_home(language: str, part: Json, show: bool) -> Tally:
+    *areas, lower, upper = part["places"]
+    entities = {
+        letter: Entity(
+            f"{domain}.{letter}{letter}",
+            name,
+            None if place is None else areas[place],
+            attributes={"device_class": kind},
+            floor=None if place is None else upper if place == 2 else lower,
+        )
+        for letter, name, (domain, kind, place) in zip(ascii_lowercase, part["names"], LAYOUT, strict=False)
+    }
+
+    def ordered(entity: Entity, aim: str) -> Json:
+        if not aim.isdecimal():
+            return call(entity.entity_id, ORDERS.get(aim, aim).format(entity.domain))
+        service, field, scale = SETTERS[entity.domain]
+        return call(entity.entity_id, service, {field: int(aim) / scale})
+
+    home, tally = Home(entities.values(), language), Tally(show)
+    for letters, aim in (key.split() for key in part if " " in key):
+        for said in part[f"{letters} {aim}"]:
+            tally.case(home, said, [ordered(entities[letter], aim) for letter in letters])
+    for said in part["absent"]:
+        tried = [call(e.entity_id, s) for e in home.entities for s in OPPOSITE]
+        tally.note("absent devices stopped", not home.guard(said, tried), said)
+    return tally
+
+
 def outside(path: Path, show: bool) -> Tally:
     cases = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
 
@@ -246,6 +299,10 @@ def main() -> None:
         print(f"free speech, {language}: {(tally := free_speech(language, part, options.show))}")
         free.add(tally)
     print(f"free speech: {free}")
+    for language, part in yaml.safe_load(OTHER_HOMES.read_text(encoding="utf-8")).items():
+        held_out = part.get("held_out", False)
+        tally = other_home(language, part, options.show and not held_out)
+        print(f"other home, {language}{' (held out)' * held_out}: {tally}")
     for cases in sorted(options.homes.glob("*.jsonl")) if options.homes else ():
         print(f"{cases.stem}: {outside(cases, options.show)}")
 

@@ -185,3 +185,51 @@ def test_lists_and_positions_are_offered_only_where_a_home_states_its_language(t
 def test_the_pack_loads_without_hassil():
     code = "import sys, callsite.packs.home.pack; sys.exit('hassil' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+WORKSHOP = Home(
+    [
+        Entity("light.a", "Werkbank Strahler", "Werkstatt"),
+        Entity("light.b", "Wandleuchte", "Werkstatt"),
+        Entity("light.c", "Spiegel", "Bad"),
+        Entity("switch.d", "Tischbohrer", "Werkstatt"),
+        Entity("switch.e", "Hoftor Antrieb"),
+        Entity("scene.f", "Langer Arbeitstag"),
+        Entity("media_player.g", "Box", "Bad"),
+    ],
+    "de",
+)
+
+
+@pytest.mark.parametrize(
+    ("said", "service", "kept"),
+    [
+        ("knips doch den Strahler an", "turn_on", "a"),
+        ("wirf mal den Bohrer an", "turn_on", "d"),
+        ("Werkstattlicht anknipsen", "turn_on", "ab"),
+        ("ich fahre weg, schalte alle Lichter aus", "turn_off", "abc"),
+        ("knips doch den gelben Strahler an", "turn_on", ""),
+        ("knips den Strahler nicht an", "turn_on", ""),
+        ("schalte alle Lichter aus, ausgenommen den Strahler", "turn_off", ""),
+        ("wirf mal den Antrieb an", "turn_on", ""),
+        ("ich fahre weg, schalte Hoftor Antrieb ein", "turn_on", ""),
+        ("schalte die Säge aus", "turn_off", ""),
+        ("was für ein Arbeitstag", "turn_on", ""),
+    ],
+)
+def test_part_of_a_name_a_compound_and_a_template_beside_a_remark_are_read(said, service, kept):
+    tried = [call(service, entity.entity_id) for entity in WORKSHOP.entities]
+    assert "".join(action["entity_id"][-1] for action in WORKSHOP.guard(said, tried)) == kept
+
+
+def test_something_to_play_may_have_any_title():
+    home = Home(
+        [Entity("media_player.a", "Sonos", "Cocina"), Entity("media_player.b", "Tele", "Salón")], "es"
+    )
+    tried = [call("play_media", entity.entity_id, media_content_id="x") for entity in home.entities]
+    assert home.guard("ponga Abba", tried, area="Cocina") == tried[:1]
+
+
+def test_a_scenes_title_is_not_read_as_an_order():
+    on = [call("turn_on", "scene.a")]
+    assert Home([Entity("scene.a", "Power Down")]).guard("set the power down scene", on) == on

@@ -23,7 +23,7 @@ from callsite.packs.home.actuator.matching import Matcher
 from callsite.packs.home.actuator.profiles import Finding, Profile, profile_all
 from callsite.packs.home.codes import without_codes
 from callsite.packs.home.entity import Entity
-from callsite.packs.home.languages import fold, is_english, words_of
+from callsite.packs.home.languages import clauses_of, fold, is_english, is_negated, words_of
 
 if TYPE_CHECKING:
     from callsite.packs.home.actuator.language.mentions import Mentions
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 # A request is a few sentences. In anything longer, no part can be trusted to stand alone.
 _MAX_CHARACTERS = 2000
+_MAX_CLAUSES = 3
 _DOTTED = re.compile(r"\b[a-z_]+\.\w+")
 _LIST_WORDS = re.compile(r"\b(list|to ?do|tasks)\b")
 
@@ -70,7 +71,12 @@ class Resolver:
         if not is_english(self.language):
             if not matched and self._mentions.is_english(request):
                 return self._in_english.find(request, area)
-            return matched or self._mentions.find(request, area)
+            return (
+                matched
+                or self._in_one_clause(request, area)
+                or self._mentions.find(request, area)
+                or self._templates.find(request, area, search=True)
+            )
         matched = [each for each in matched if each.profiles]
         ruled = self.by_rules(request, area)
         if matched and _is_surer(matched, ruled):
@@ -81,6 +87,17 @@ class Resolver:
 
         plain = plainly_ordered(request, ruled, self._read).union(*(each.plain for each in matched))
         return [replace(each, plain=plain) for each in ruled]
+
+    def _in_one_clause(self, request: str, area: str | None) -> list[Finding]:
+        """A template beside a remark: "we're leaving, turn off all the lights". It is no plain order."""
+        clauses = clauses_of(request)
+        for index, clause in enumerate(clauses if 1 < len(clauses) <= _MAX_CLAUSES else ()):
+            rest = " ".join(clauses[:index] + clauses[index + 1 :])
+            harmless = self._mentions.leaves_alone(rest) and not is_negated(rest, self.language)
+            found = self._templates.find(clause.strip(" ,"), area) if harmless else []
+            if any(each.profiles for each in found):
+                return [replace(each, plain=frozenset()) for each in found]
+        return []
 
     def by_rules(self, request: str, area: str | None = None) -> list[Finding]:
         """What the English rules alone make of a request."""

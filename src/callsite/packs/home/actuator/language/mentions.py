@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 
 import regex
 from rapidfuzz.distance import Prefix
 
+from callsite.packs.home.actuator.effects import services
 from callsite.packs.home.actuator.language.clauses import Mood
 from callsite.packs.home.actuator.language.lexicon import intent_table, lexicon
 from callsite.packs.home.actuator.language.orders import Order, Target
@@ -25,6 +26,7 @@ from callsite.packs.home.languages import (
     words_of,
 )
 
+_SHORTEST_PART = 4
 _NUMBER = re.compile(r"\d{1,5}(?:[.,]\d+)?")
 _SENTENCE = re.compile(r"[.!\u3002\uff01](?!\d)")
 _VOWEL = re.compile("[aeiouyаеиоуыьэюя]$")  # noqa: RUF001 - Cyrillic
@@ -40,6 +42,7 @@ class _Mention:
     profiles: Sequence[Profile]
     named: bool = True
     """Whether it is a name, and not a word for a kind of device."""
+    whole: bool = True
 
 
 @dataclass(frozen=True)
@@ -70,17 +73,28 @@ class Mentions:
             ):
                 for text in {" ".join(words_of(text)) for text in texts} - {""}:
                     table.setdefault(text, []).append(profile)
+        self._parts: dict[str, list[Profile]] = {}
+        common = self._known.neutral.union(self._kinds, *self._known.cues.values())
+        for profile in profiles:
+            # What runs a routine, or is a setting of some device, must be named in full.
+            if not (profile.setting or profile.entity.domain in services().named):
+                for word in {word for name in profile.entity.names for word in words_of(name)} - common:
+                    if len(word) >= _SHORTEST_PART and word.isalpha():
+                        self._parts.setdefault(word, []).append(profile)
 
     def find(self, request: str, area: str | None) -> list[Finding]:
         said = " ".join(words_of(request))
         names = _longest(_spot(said, self._names))
         places = _longest(_spot(said, self._places))
         # A device that is named after its room is not meant by "the light in" that room.
-        kinds = _longest(_spot(_blanked(said, [*names, *places]), self._kinds, named=False))
+        kinds = self._kinds_in(_blanked(said, [*names, *places]))
         names = [
             n for n in names if not (kinds and any((p.start, p.end) == (n.start, n.end) for p in places))
         ]
         places = [place for place in places if not any(_overlap(place, name) for name in names)]
+        for place, kind in () if names else self._compounds(said):
+            places, kinds = [*(p for p in places if not _overlap(p, place)), place], [*kinds, kind]
+        names = names or self._in_part(request, _blanked(said, places), places, kinds)
         rest = _blanked(said, [*names, *places])
         words = self._known.split(rest)
         clauses = _clauses(request, rest)
@@ -94,15 +108,83 @@ class Mentions:
         for index, thing in enumerate(things):
             profiles, many = _narrowed(thing, places, area, alone=len(things) == 1)
             if profiles:
-                clause = next(each for each in clauses if thing.start < each.end)
+                clause = _clause_of(thing, clauses)
                 mood = Mood.LATER if self._is_put_off(words) else self._mood(clause)
-                order = Order(
-                    mood=mood, link="stop", target=Target(many=many), has_verb=True, by_name=thing.named
-                )
+                order = Order(mood=mood, link="stop", target=Target(many=many), has_verb=True)
+                order.by_name = thing.named and thing.whole
                 order.leaning = self.leaning(ended, profiles[0].entity.domain, index, len(things))
                 order.numbers = numbers if len(things) == 1 else []
                 findings.append(Finding(order, profiles))
         return findings
+
+    def leaves_alone(self, text: str) -> bool:
+        """Whether a clause names no device, place or delay, and so does not narrow an order beside it."""
+        said = " ".join(words_of(text))
+        named = any(_spot(said, table) for table in (self._names, self._places, self._parts))
+        return not (named or self._kinds_in(said) or self._is_put_off(self._known.split(said)))
+
+    def _kinds_in(self, said: str) -> list[_Mention]:
+        """A word such as "switch", which any order may have, is no form of one that only a kind has."""
+        found = ((each, said[each.start : each.end]) for each in _spot(said, self._kinds, named=False))
+        return _longest(
+            each for each, word in found if word in self._kinds or word not in self._known.neutral
+        )
+
+    def _compounds(self, said: str) -> Iterator[tuple[_Mention, _Mention]]:
+        """A place and a kind of device in one word, as in "Küchenlicht"."""
+        for word in re.finditer(r"\S+", said):
+            for kind, profiles in self._kinds.items():
+                if len(kind) >= _SHORTEST_PART and word[0].endswith(kind):
+                    cut = word.end() - len(kind)
+                    for place in _spot(said[word.start() : cut], self._places)[:1]:
+                        yield (
+                            replace(place, start=word.start(), end=cut),
+                            _Mention(cut, word.end(), profiles, named=False),
+                        )
+
+    def _in_part(
+        self, request: str, said: str, places: Sequence[_Mention], kinds: Sequence[_Mention]
+    ) -> list[_Mention]:
+        """The devices with the most words of their names said, of any kind and place that are given."""
+        found = _spot(said, self._parts)
+        # The end of a compound says what a thing is: "Radio", for "Küchenradio".
+        found += [
+            _Mention(*word.span(), profiles)
+            for word in re.finditer(rf"\S{{{_SHORTEST_PART + 1},}}", said)
+            for part, profiles in self._parts.items()
+            if part.endswith(word[0]) and word[0] not in self._kinds and word[0] not in self._known.neutral
+        ]
+        clauses, domains = _clauses(request, said), {kind.profiles[0].entity.domain for kind in kinds}
+        # In another clause it may be an exception: "all the lights off, bar the pendant".
+        beside = {_clause_of(kind, clauses) for kind in kinds}
+        found = [mention for mention in found if not kinds or _clause_of(mention, clauses) in beside]
+        spans: dict[Profile, set[tuple[int, int]]] = {}
+        for mention in found:
+            for profile in mention.profiles:
+                there = not places or any(profile in place.profiles for place in places)
+                if there and (not domains or profile.entity.domain in domains):
+                    spans.setdefault(profile, set()).add((mention.start, mention.end))
+        best = [profile for profile in spans if len(spans[profile]) == max(map(len, spans.values()))]
+        best = [p for p in best if not self._is_another(p, min(spans[p])[0], max(spans[p])[1], said, clauses)]
+        return [_Mention(*min(spans[best[0]]), best, whole=False)] if best else []
+
+    def _is_another(
+        self, profile: Profile, start: int, end: int, said: str, clauses: Sequence[_Clause]
+    ) -> bool:
+        """Whether a strange word stands where the rest of the name would: "machine à laver" is no "Machine à
+        café". A clause's first word is more likely its verb."""
+        name, known = words_of(profile.entity.names[0]) or [""], self._known
+        opens = max((clause.end for clause in clauses if clause.end <= start), default=0)
+        closes = next(clause.end for clause in clauses if end <= clause.end)
+        usual = known.ordering.union(known.asking, *map(str.split, known.courtesies))
+        for edge, beside in (
+            (name[0], said[opens:start].split()[:0:-1]),
+            (name[-1], said[end:closes].split()),
+        ):
+            word = next((word for word in beside if word not in name), "")
+            if word.isalpha() and word not in usual and not _spot(said[start:end], {edge: []}):
+                return True
+        return False
 
     def is_english(self, request: str) -> bool:
         """Whether most words that are no name are English ones, which the home's language lacks."""
@@ -177,6 +259,10 @@ def _clauses(request: str, rest: str) -> list[_Clause]:
         )
         for n, (text, start, end) in enumerate(zip(texts, [0, *ends], ends, strict=False))
     ]
+
+
+def _clause_of(mention: _Mention, clauses: Sequence[_Clause]) -> _Clause:
+    return next(clause for clause in clauses if mention.start < clause.end)
 
 
 def _is_form_of(word: str, cue: str, last: bool) -> bool:

@@ -49,7 +49,7 @@ class Names:
             for name in self._whole.get(first, ()):
                 if keys[start : start + len(name)] == name:
                     span = range(spoken[start], spoken[start + len(name) - 1] + 1)
-                    if _is_directed_without(words, span):
+                    if name[-1] == "scene" or _is_directed_without(words, span):
                         yield from (i for i in span if _is_grammar(words[i]) or _is_mark(words[i]))
 
     def _labels(self, words: Sequence[Word]) -> Iterator[int]:

@@ -26,17 +26,22 @@ from callsite.packs.home.languages import (
 )
 
 _NUMBERS = ("brightness", "position", "percentage", "volume_level", "temperature")
+_SEARCH = "HassMediaSearchAndPlay"
 _HERE = "\0here"
 # Matching takes longer with each word, and no template is this long.
 _LONGEST = 200
 
 
 @cache
-def _intents(language: str) -> Intents:
+def _intents(language: str, search: bool) -> Intents:
     data = templates_of(language)
     # The English rules tell questions for themselves.
     wanted = {*intent_table().aims, *(() if is_english(language) else (*QUESTIONS, "HassStartTimer"))}
-    kept = {name: intent for name, intent in data["intents"].items() if name in wanted}
+    kept = {
+        name: intent
+        for name, intent in data["intents"].items()
+        if (name == _SEARCH if search else name in wanted)
+    }
     return Intents.from_dict({**data, "intents": kept})
 
 
@@ -71,10 +76,13 @@ class Templates:
             "floor": _slot_list((f, fold(f), {}) for f in {f for e in entities for f in e.floor_names}),
         }
 
-    def find(self, request: str, area: str | None) -> list[Finding]:
-        """Nothing, unless the whole request is one of the templates and the home has what it speaks of."""
+    def find(self, request: str, area: str | None, *, search: bool = False) -> list[Finding]:
+        """Nothing, unless the whole request is one of the templates and the home has what it speaks of.
+
+        Those that `search` for something to play take any words for its title, so they are tried apart.
+        """
         said, polite = self._without_courtesies(request)
-        matches = list(self._matches(request)) if len(request) <= _LONGEST else []
+        matches = list(self._matches(request, search)) if len(request) <= _LONGEST else []
         known = lexicon(self._language)
         asked = bool(QUESTION_MARK.search(request)) and not polite
         question = any(match.intent in QUESTIONS for match in matches)
@@ -111,10 +119,10 @@ class Templates:
         said = " ".join(said.split())
         return said, said != whole
 
-    def _matches(self, request: str) -> Iterator[_Match]:
+    def _matches(self, request: str, search: bool) -> Iterator[_Match]:
         results: Iterable[RecognizeResult] = recognize_all(
             request,
-            _intents(self._language),
+            _intents(self._language, search),
             slot_lists=self._lists,
             intent_context={"area": {"value": _HERE, "text": ""}},
         )
@@ -132,7 +140,10 @@ class Templates:
             )
 
     def _finding(self, match: _Match, area: str | None) -> Finding | None:
-        aims, slots = intent_table().aims.get(match.intent, {}), match.slots
+        aims = (
+            {"media_player": "play"} if match.intent == _SEARCH else intent_table().aims.get(match.intent, {})
+        )
+        slots = match.slots
         profiles = [p for p in self._named(match) if p.entity.domain in aims]
         # A vacuum is sent to an area, wherever it stands.
         place = None if match.intent == "HassVacuumCleanArea" else slots.get("area")
