@@ -8,8 +8,10 @@ import contextlib
 import json
 import random
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
+import psutil
 from harness import CALLSITE, Row, scratch, timed
 
 SIZES = (100_000, 1_000_000)
@@ -82,13 +84,26 @@ def write_run(folder, cases):
             save_trials(database, trials)
 
 
+def timed_with_readers(command, folder):
+    """Large tables are read by child processes, so the peak memory is that of all the processes together."""
+    peak = 0
+    with ThreadPoolExecutor() as pool:
+        done = pool.submit(timed, command, folder)
+        while not wait([done], 0.05).done:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                processes = psutil.Process().children(recursive=True)
+                peak = max(peak, sum(each.memory_info().rss for each in processes) / 2**20)
+    return done.result()._replace(peak_mb=max(peak, done.result().peak_mb))
+
+
 def measure(trials):
     with contextlib.ExitStack() as stack:
         folder = scratch(stack)
         # In a process of its own, since a child's peak memory starts from its parent's.
         timed([sys.executable, __file__, folder, trials // len(SITES) // len(MODELS)])
         first, report, plan = (
-            timed([*CALLSITE, *c], folder) for c in (["report", "--format", "json"], ["report"], ["plan"])
+            timed_with_readers([*CALLSITE, *c], folder)
+            for c in (["report", "--format", "json"], ["report"], ["plan"])
         )
     if sum(sum(cell["outcomes"].values()) for cell in json.loads(first.output)["cells"]) != trials:
         raise SystemExit("The report does not hold every trial.")
