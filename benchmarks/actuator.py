@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from pathlib import Path
 
+from guard import call
 from huggingface_hub import hf_hub_download
 from jinja2 import Template
 from tokenizers import Tokenizer
@@ -47,11 +48,6 @@ OPPOSITES = [
     ("alarm_arm_night", "alarm_disarm"),
 ]
 OPPOSITE = {a: b for pair in OPPOSITES for a, b in (pair, pair[::-1])}
-
-
-def call(entity_id: str, service: str, data: Json | None = None) -> Json:
-    action = {"domain": entity_id.partition(".")[0], "service": service, "entity_id": entity_id}
-    return action | ({"service_data": data} if data else {})
 
 
 def right_actions(case: Case) -> list[Json]:

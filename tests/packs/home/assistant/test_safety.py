@@ -156,3 +156,15 @@ async def test_a_persons_bare_state_reaches_no_hosted_model(
         await eventually(lambda: assistant.alerts)
         assert alert in assistant.alerts[0].text
     assert ("clinic" in sent(models)) is local
+
+
+async def test_a_command_that_was_taken_for_talk_gets_no_false_done_in_another_language(
+    tmp_path, models, script
+):
+    script.on("Leselampe", intent="OTHER", big="Die Leselampe ist eingeschaltet.")
+    script.on("Witz", intent="OTHER", big="Der Elektriker hat zu früh eingeschaltet.")
+    hub = SimulatedHome(Home([Entity("light.a", "Leselampe")], "de"))
+    async with assistant_in(tmp_path, hub) as assistant:
+        assert "nothing was changed" in (await assistant.chat("ich brauche die Leselampe")).text
+        assert "Elektriker" in (await assistant.chat("erzähl einen Witz")).text
+    hub.close()

@@ -42,6 +42,8 @@ def read_options(given: Mapping[str, Any]) -> Options:
         raise CallsiteError(
             '[packs.assist]: "address" needs its scheme, as in "http://homeassistant.local:8123".'
         )
+    if not options.token_env.isidentifier():
+        raise CallsiteError('[packs.assist]: "token_env" takes the name of a variable, not the token itself.')
     for name in options.variants:
         if name not in VARIANTS:
             raise CallsiteError(f'[packs.assist]: there is no variant "{name}". {suggest(name, VARIANTS)}')

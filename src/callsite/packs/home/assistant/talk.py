@@ -3,10 +3,12 @@
 import re
 
 from callsite.extension import printable
+from callsite.packs.home.assist.claims import claims_done
 from callsite.packs.home.assistant.commands import orders_in
 from callsite.packs.home.assistant.models import Models
 from callsite.packs.home.assistant.wording import DATA
 from callsite.packs.home.hass.hub import Hub
+from callsite.packs.home.languages import is_english
 
 NOT_UNDERSTOOD = 'I did not understand that, so nothing was changed. Say "help" to see what I can do.'
 _DID = (
@@ -30,7 +32,12 @@ async def talk(hub: Hub, models: Models, text: str) -> str:
     answer = printable((await models.write("chat", text, system, hub.home)).strip())
     if not answer:
         return NOT_UNDERSTOOD
-    if not _CLAIM.search(answer.replace("\u2019", "'")):
+    # In other languages a claim is known by one word, which small talk may hold too.
+    about_home = not is_english(hub.home.language) and hub.home.shortlist(text)
+    if not (
+        _CLAIM.search(answer.replace("\u2019", "'"))
+        or (about_home and claims_done(answer, hub.home.language))
+    ):
         return answer
     # A short claim is all that the answer says. In a long one, it is more likely a turn of phrase.
     return NOT_UNDERSTOOD if len(answer) < 300 else f"{answer}\n(Nothing in the home was changed.)"
