@@ -138,7 +138,6 @@ def test_calls_are_matched_as_home_assistant_does_and_those_for_one_light_score_
 def test_an_entity_that_is_hidden_and_still_exposed_is_not_sent_recorded_or_switched(
     server, tmp_path, serve, monkeypatch
 ):
-    # Its name in the prompt is then its own, where its state has its device's name too.
     hidden, kitchen = "light.ceiling_lights", {"area": "Kitchen", "domain": ["light"]}
     [area] = [each for each in server.command("config/area_registry/list") if each["name"] == "Kitchen"]
     server.command("config/entity_registry/update", entity_id=hidden, area_id=area["area_id"], name="Wombat")
