@@ -32,6 +32,23 @@ PRIVATE = [
     ("call 1-{}", "415-555-0100"),
     ("appelez le 0{}", "6 12 34 56 78"),
     ("device {}", "AA-BB-CC-DD-EE-FF"),
+    ("device {}", "aabb.ccdd.eeff"),
+    ("password: {} thanks", "tr0ub4dor&3xy,zw"),
+    ("/login?password={}&next=home", "tr0ub4dor"),
+    ("password={},user=ann", "tr0ub4dor"),
+    ("PGPASSWORD={} psql", "abc12"),
+    ("DB_PW={}", "tr0ub4dor"),
+    ('password => "{}"', "correct horse battery"),
+    ("https://files.test/a?sv=2&sig={}&se=1", RANDOM),
+    ("https://maps.test/a?key={}", RANDOM),
+    ("curl -s -u admin:{} localhost", "tr0ub4dor"),
+    ("login --password {} --verbose", "tr0ub4dor"),
+    ("mysql -u root -p{} shop", "tr0ub4dor"),
+    ("<password>{}</password>", "tr0ub4dor"),
+    ("Cookie: theme=dark; session={}; lang=en", RANDOM),
+    ("/u?email={}", "bob%40corp.test"),
+    ("ring (0{}", "20) 7946 0958"),
+    ("card {}", "2223 0031 2200 3222"),
 ]
 
 
@@ -75,6 +92,8 @@ def test_every_part_is_read_and_an_image_is_left_alone(redact):
     [
         "First pass: summarise it. max_tokens: 100000, sort_key: created_at",
         "See http://localhost:8080/users/@me on 2026-01-12 at 10:30:15, APACHECONFIG",
+        "mkdir -p build, then sort -u list:items, version 2024.0101.1200.5",
+        "Give --token TOKEN or --password with db_pass=None",
         '{"password": {"type": "string"}} and sk-learn-compatible-estimators',
     ],
 )

@@ -14,15 +14,18 @@ from callsite.wire.messages import without_opaque
 # After a backslash, a letter belongs to an escape in JSON text, and so does not continue a word.
 _START = r"(?:(?<![\w\\])|(?<=\\[nrt]))"
 _NAMED = (
-    r"(?:(?i:pass(?:word|wd|phrase)|pwd|_pass|secret|token|credentials?"
+    r"(?:(?i:pass(?:word|wd|phrase)|pwd|_pass|_pw|secret|token|credentials?"
     r"|(?:api|access|secret|private)[_ -]?key)"
-    r"|\bPASS(?==)|[A-Z]_KEY)[*`\\\"']{0,3} {0,3}[:=](?:\*\*)? {0,3}"
+    r"|\bPASS(?==)|[A-Z]_KEY)[*`\\\"']{0,3} {0,3}(?:=>|[:=](?!>))(?:\*\*)? {0,3}"
 )
 """What stands before a secret's value in code, a config, JSON or Markdown."""
+_BARE = r"""((?:[^\s"'`\\,&]|[,&](?![\w-]*[=:]|[\s"'\\]|$))"""
+"""Opens the group of an unquoted value. A comma or an ampersand ends it only before another setting."""
 _TEXTS = {
-    _START + r"(?<![.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+": "person{}@example.com",
+    _START + r"(?<![.+-])[\w.+-]{1,64}(?:@|%40)[\w-]+(?:\.[\w-]+)+": "person{}@example.com",
     _START + r"(?<!\.)(?:\d{1,3}\.){3}\d{1,3}(?!\.?\d)": "192.0.2.{}",
     _START + r"(?:[0-9A-Fa-f]{2}[:-]){5}[0-9A-Fa-f]{2}\b": "02:00:00:00:00:{:02d}",
+    _START + r"(?<!\.)(?:[0-9A-Fa-f]{4}\.){2}[0-9A-Fa-f]{4}\b(?!\.\w)": "0200.0000.{:04d}",
     _START
     + r"(?<!:)(?i:(?:[\da-f]{1,4}:){7}[\da-f]{1,4}|[\da-f]{4}(?::[\da-f]{1,4})*:(?::[\da-f]{1,4})+)\b": (
         "2001:db8::{}"
@@ -41,15 +44,26 @@ _TEXTS = {
     _NAMED + r'\\"((?:(?!\\")[^"\n]){4,200})\\"': "secret{}",
     _NAMED + r"'([^'\n]{4,200})'": "secret{}",
     _NAMED + r"`([^`\n]{4,200})`": "secret{}",
-    _NAMED + r"""(?!\*\*\s)(?:\\?["'])?([^\s"'`\\,&]{6,})""": "secret{}",
+    _NAMED + r"""(?!\*\*\s)(?:\\?["'])?""" + _BARE + "{6,})": "secret{}",
+    r"(?i:password|passwd|_pass|_pw)=(?=\S{0,4}\d)" + _BARE + "{4,})": "secret{}",
+    # In an address, a command, XML or a cookie.
+    r"[?&](?i:key|sig|[\w-]{0,20}signature)=([\w%.~+/=-]{8,})": "secret{}",
+    r"--(?:password|passwd|token|secret|api-key) (?![-<$\[]|[A-Z_]+\b|[a-z]{1,8}\b)"
+    + _BARE
+    + "{4,})": "secret{}",
+    r"\bcurl\b[^\n]{0,300}? (?:-u|--user) \\?[\"']?[^\s:]{1,100}:" + _BARE + "{4,})": "secret{}",
+    r"\b(?:mysql|mariadb)\w*\b[^\n]{0,300}? -p" + _BARE + "{4,})": "secret{}",
+    r"<(?i:\w{0,20}(?:password|secret|token|api_?key))>([^<\s]{4,200})</": "secret{}",
+    r"(?:(?i:cookie): |; )(?i:[\w.-]{0,30}(?:sess|sid|auth)[\w-]{0,20})=([\w%.~+/=-]{8,})": "secret{}",
     r"://(?![^\s/:@]*:\d+/)([^\s/:@\"]*:(?:[^\s/\"]+|[^\s@\"]{1,100}))@": "secret{}",
 }
 _NUMBERS = re.compile(
     _START + r"(?<![.-])(?:\+\d[\d ().-]{6,18}\d"  # An international telephone number.
     r"|(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}"  # National ones.
-    r"|0\d{2,4}[ -]\d{3,4}[ -]?\d{3,4}|0\d(?:[ .-]\d\d){4}"
+    r"|(?:0\d{2,4}[ -]|\(0\d{1,4}\) ?)\d{3,4}[ -]?\d{3,4}|0\d(?:[ .-]\d\d){4}"
     r"|3[47]\d\d[ -]?\d{6}[ -]?\d{5}"  # A card of 15 digits.
-    r"|\d{3}-\d\d-\d{4}|[3-6]\d{3}(?:[ -]?\d{4}){3})(?![\w-])"  # A social security number; a card.
+    r"|\d{3}-\d\d-\d{4}"  # A social security number.
+    r"|(?:[3-6]\d{3}|2[2-7]\d\d)(?:[ -]?\d{4}){3})(?![\w-])"  # A card.
 )
 _INLINE_FILE = re.compile(r"(data:([\w/+.;=-]*);base64,)([A-Za-z0-9+/=\s]*)|[A-Za-z0-9+/]{4000,}=*")
 _TEXT_FILE = re.compile(r"text/|json|xml|yaml")
@@ -123,7 +137,7 @@ def _swapper(swaps: dict[str, str]) -> Callable[[str], str]:
     forms = [
         "[ ().-]{0,2}".join(value[1:]) + r"(?!\d)"
         if value.startswith("\0")
-        else rf"(?:(?<![^\W_])|(?<=\\[nrt])){re.escape(value)}(?![^\W_])"
+        else rf"(?:(?<![^\W_])|(?<=\\[nrt])|(?<= -p)){re.escape(value)}(?![^\W_])"
         if value.isascii() and value[0].isalnum() and value[-1].isalnum()
         else re.escape(value)
         for value in values
