@@ -35,11 +35,11 @@ async def gateway(tmp_path, monkeypatch):
     monkeypatch.setattr(logging.getLogger("aiohttp.server"), "disabled", True)
     async with contextlib.AsyncExitStack() as stack:
 
-        async def start(models, routes=None, *, key=None, **config):
+        async def start(models, routes=None, *, key=None, workers=1, **config):
             write_config(tmp_path, models, **config)
             if routes:
                 write_routes(tmp_path, routes)
-            app = make_app(tmp_path / "callsite.toml", key=key, traffic=Tally)
+            app = make_app(tmp_path / "callsite.toml", key=key, traffic=Tally, workers=workers)
             url = await stack.enter_async_context(listening(app))
             session = aiohttp.ClientSession(url, connector=aiohttp.TCPConnector(limit=0))
             return Served(url, tmp_path, app[GATEWAY], await stack.enter_async_context(session))

@@ -7,12 +7,13 @@ from datetime import date, datetime, time, timedelta
 from types import SimpleNamespace
 
 import pytest
+from aiohttp import web
 
 from callsite.models.budget import Budget
 from callsite.store.database import StoreError
 from callsite.store.spend import SpendFile
-from tests.gateway.served import at, served_from, until, write_config
-from tests.support.mock import chat
+from tests.gateway.served import at, copy_to, served_from, until, write_config
+from tests.support.mock import chat, error
 
 PRICE = {"input": 3, "output": 15}
 CAP = {"daily_budget": 1}
@@ -96,7 +97,8 @@ async def test_a_local_model_with_no_price_is_not_counted(gateway, serve):
 
 @pytest.mark.parametrize("asked", ["big", "acme-embed-2"])
 async def test_embeddings_with_no_price_count(gateway, serve, asked):
-    served = await gateway({"big": at(serve(Billing(0)), price=PRICE)}, gateway={"daily_budget": 0.01})
+    server = serve(Billing(0, prompt=10_000))
+    served = await gateway({"big": at(server, price=PRICE)}, gateway={"daily_budget": 0.009})
     body = {"model": asked, "input": "word" * 7500}
     statuses = [(await served.send("POST", "/v1/embeddings", json=body)).status for _ in range(8)]
     assert statuses == [200] * 5 + [429] * 3  # 10,000 tokens each, at $0.20 a million
@@ -135,6 +137,97 @@ async def test_clients_that_hang_up(gateway, serve, limit):
     assert upstream.billed <= 1 + upstream.one_call
     assert served.state.router.budget.spent >= 1
     assert not limit or upstream.is_at_the_cap()
+
+
+async def drop_the_connection():
+    await asyncio.sleep(0.3)
+    raise asyncio.CancelledError
+
+
+@pytest.mark.parametrize(
+    ("failure", "is_billed"),
+    [
+        (lambda: error(504, "Gateway timeout"), True),
+        (lambda: error(400, "Failed to call a function.", code="tool_use_failed"), True),
+        (lambda: {"choices": [], "usage": {"prompt_tokens": 10}}, True),
+        (drop_the_connection, True),
+        (lambda: error(503, "Overloaded"), False),
+        (lambda: error(400, "Bad request"), False),
+        (lambda: web.Response(text="<html>Not an API</html>"), False),
+    ],
+)
+async def test_a_failure_counts_if_the_model_may_have_run(gateway, serve, failure, is_billed):
+    server = serve(lambda call: failure())
+    served = await gateway({"big": at(server, price=PRICE, retries=0)}, gateway=CAP)
+    assert (await served.ask(max_tokens=4000)).status != 200
+    assert served.state.router.budget.spent == pytest.approx(0.06 * is_billed, abs=1e-3)
+
+
+async def test_a_burst_that_asks_for_several_choices(gateway, serve):
+    upstream = Billing(8 * 500)
+    served = await gateway({"big": at(serve(upstream), price=PRICE)}, gateway=CAP)
+    await burst(served, max_tokens=500, n=8)
+    assert upstream.is_at_the_cap()
+
+
+async def test_answers_that_run_past_their_limit(gateway, serve):
+    upstream = Billing(4000)
+    served = await gateway({"big": at(serve(upstream), price=PRICE)}, gateway=CAP)
+    await served.ask(max_tokens=100)
+    await burst(served, max_tokens=100)
+    assert upstream.is_at_the_cap()
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [{"prompt": [{"type": "file", "file": {"file_id": "file-1"}}]}, {"tools": [{"type": "file_search"}]}],
+)
+async def test_a_first_burst_with_input_that_cannot_be_measured(gateway, serve, asked):
+    upstream = Billing(5, prompt=60_000)
+    served = await gateway({"big": at(serve(upstream), price=PRICE)}, gateway=CAP)
+    await burst(served, max_tokens=5, **asked)
+    assert upstream.is_at_the_cap()
+
+
+@pytest.mark.parametrize(("text", "asked"), [("", {}), ("YES", {"reasoning_effort": "high"})])
+async def test_a_reply_that_shows_neither_its_usage_nor_all_its_output(gateway, serve, text, asked):
+    served = await gateway({"big": at(serve(lambda call: chat(text, usage={})), price=PRICE)}, gateway=CAP)
+    await served.ask(**asked)
+    assert served.state.router.budget.spent == pytest.approx(16_384 * 15e-6, abs=1e-3)
+
+
+async def test_a_burst_of_text_completions(gateway, serve):
+    upstream = Billing()
+    served = await gateway({"big": at(serve(upstream), price=PRICE)}, gateway=CAP)
+    body = {"model": "m", "prompt": "Once"}
+    await asyncio.gather(*(served.send("POST", "/v1/completions", json=body) for _ in range(30)))
+    assert upstream.is_at_the_cap()
+    assert sum(each.cost for each in served.records) == pytest.approx(upstream.billed)
+
+
+async def test_with_no_cap_a_lost_call_also_counts_by_the_answers_so_far(gateway, serve):
+    upstream = Billing(10, seconds=0)
+    server = serve(upstream)
+    served = await gateway({"big": at(server, price=PRICE)})
+    await burst(served, calls=39)
+    server.reply = lambda call: error(504, "Gateway timeout")
+    await served.ask()
+    assert served.state.router.budget.spent - upstream.billed == pytest.approx(419 * 15e-6, abs=1e-4)
+
+
+async def test_checks_of_a_hung_model_hold_up_no_client(gateway, serve):
+    hung = serve(Billing(seconds=60))
+    models = {"big": at(serve(), price=PRICE), "small": at(hung, price=PRICE)}
+    served = await gateway(models, gateway={"daily_budget": 0.9})
+    body = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+    copies = [asyncio.create_task(copy_to(served.state, body, "small")) for _ in range(3)]
+    await until(lambda: hung.calls and sum(each.done() for each in copies) == 2)
+    assert (await asyncio.wait_for(served.ask(), 20)).status == 200
+    for each in copies:
+        each.cancel()
+    await asyncio.wait(copies)
+    assert "kept for clients" in (await copy_to(served.state, body, "small")).reply.error
+    assert len(hung.calls) == 1
 
 
 async def test_a_restart_with_an_upstream_that_reports_no_usage(tmp_path, serve):

@@ -151,3 +151,12 @@ async def test_a_withdrawal_on_one_reaches_the_other_and_outlasts_the_server(
             assert await ask(other, [1]) == ["big"]
             run(folders[2], "audits", "undo", 1)
             await until(lambda: not other.state.router.table.withdrawn)
+
+
+async def test_a_restart_while_the_server_is_down_keeps_even_estimated_spend(serve, tmp_path, state):
+    upstream = Billing(reports=False, prompt=5)
+    write_config(tmp_path, {"big": at(serve(upstream), price=PRICE)}, gateway=CAP | state)
+    for _ in range(3):
+        async with served_from(tmp_path) as served:
+            await burst(served, calls=10)
+    assert upstream.is_at_the_cap()

@@ -60,3 +60,11 @@ async def test_the_gateway_logs_neither_and_keeps_the_key_from_its_client(gatewa
 )
 def test_an_echo_is_told_from_chance(prompt, said, kept):
     assert without_echo(said, Request(messages=[{"role": "user", "content": prompt}])) == kept
+
+
+@pytest.mark.parametrize("status", [307, 401])
+async def test_a_relayed_redirect_holds_no_key_from_the_base_url(gateway, serve, status):
+    server = serve(lambda call: web.Response(status=status, headers={"Location": f"{call.path}&sig=signed"}))
+    served = await gateway({"big": at(server, base_url=f"{server.url}?key=secret-0123456789")})
+    got = await served.send("POST", "/v1/embeddings", json={"model": "m"}, allow_redirects=False)
+    assert (got.status, got.headers["Location"]) == (status, "/v1/embeddings?key=[key]&sig=signed")

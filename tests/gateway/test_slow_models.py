@@ -61,13 +61,14 @@ class Route:
 
 @pytest.fixture
 def routed(gateway, serve, monkeypatch):
-    async def start(**settings):
+    async def start(workers=1, **settings):
         route = Route()
         monkeypatch.setattr("callsite.models.deadlines.CHECK_S", 0.001)
         for module in ("deadlines", "breaker"):
             monkeypatch.setattr(f"callsite.models.{module}.monotonic", lambda: route.now)
-        models = {"big": at(serve()), "small": at(serve(route.reply), **settings)}
-        route.served = await gateway(models, {"a": ["small", "big"]})
+        route.server = serve(route.reply)
+        models = {"big": at(serve()), "small": at(route.server, **settings)}
+        route.served = await gateway(models, {"a": ["small", "big"]}, workers=workers)
         return route
 
     return start
@@ -145,15 +146,56 @@ async def test_a_client_that_leaves_at_once_or_sends_a_bad_request_counts_for_no
     assert not route.small.failing
 
 
-@pytest.mark.parametrize("keep_alive", [b": still here\n\n", b'data: {"type": "ping", "choices": []}\n\n'])
-async def test_keep_alives_do_not_outlive_the_timeout(gateway, serve, keep_alive):
+def event(payload):
+    return f"data: {json.dumps(payload)}\n\n".encode()
+
+
+WORDS = {
+    "openai": lambda text: event({"choices": [{"index": 0, "delta": {"content": text}}]}),
+    "gemini": lambda text: event({"candidates": [{"content": {"role": "model", "parts": [{"text": text}]}}]}),
+    "ollama": lambda text: json.dumps({"message": {"role": "assistant", "content": text}}).encode() + b"\n",
+}
+
+
+def stalling(first, keep_alive):
     async def events():
-        yield f"data: {json.dumps({'choices': [{'index': 0, 'delta': {'content': 'Hi'}}]})}\n\n".encode()
+        yield first
         while True:
             await asyncio.sleep(0.02)
             yield keep_alive
 
-    server = serve(lambda call: web.Response(body=events(), content_type="text/event-stream"))
-    served = await gateway({"big": at(server, timeout=0.3)})
+    return lambda call: web.Response(body=events(), content_type="text/event-stream")
+
+
+@pytest.mark.parametrize(("silence", "failing"), [(2, True), (0.5, False)])
+async def test_clients_that_give_up_on_a_stream_count_only_if_it_has_stalled(routed, silence, failing):
+    route = await routed(**HOSTED)
+    route.server.reply = stalling(WORDS["openai"]("Hi"), b": still here\n\n")
+    for _ in range(3):
+        async with route.served.open(site="a", stream=True) as response:
+            await response.content.readany()
+            await route.advance(0)
+            await route.advance(silence)
+        await until(lambda: not route.served.state.deadlines)
+    assert route.small.failing is failing
+
+
+async def test_each_of_several_workers_loses_only_one_client_to_a_hung_model(routed):
+    route = await routed(workers=4, **HOSTED)
+    route.seconds = 1e6
+    assert [await route.answerers(patience=2) for _ in range(2)] == [[None], ["big"]]
+
+
+@pytest.mark.parametrize(
+    ("wire", "keep_alive"),
+    [
+        ("openai", b": still here\n\n"),
+        ("openai", event({"type": "ping", "choices": []})),
+        ("gemini", event({"usageMetadata": {"promptTokenCount": 5}})),
+        *((wire, words("")) for wire, words in WORDS.items()),
+    ],
+)
+async def test_keep_alives_do_not_outlive_the_timeout(gateway, serve, wire, keep_alive):
+    served = await gateway({"big": at(serve(stalling(WORDS[wire]("Hi"), keep_alive)), wire, timeout=0.3)})
     got = await asyncio.wait_for(served.ask(stream=True), 20)
     assert got.events[-1]["error"]["code"] == "upstream_timeout"

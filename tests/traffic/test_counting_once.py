@@ -120,6 +120,16 @@ async def test_the_id_joins_a_call_with_no_time_to_the_gateways(tmp_path):
     assert total(tmp_path).calls == 2
 
 
+@pytest.mark.parametrize("logged", [{"created": None}, {"id": response_id(2)}], ids=["no time", "another id"])
+async def test_a_log_of_a_served_call_is_known_by_its_id_or_else_its_content(tmp_path, serve, logged):
+    response = RESPONSE | {"created": int(time.time()), "id": response_id(1)}
+    write_config(tmp_path, serve(lambda call: response).url)
+    async with served_from(tmp_path) as served:
+        assert (await served.ask(**REQUEST | {"model": "big"})).json["id"] == response_id(1)
+    import_rows({"request": REQUEST, "response": response | logged})
+    assert total(tmp_path).calls == 1
+
+
 @pytest.mark.parametrize("order", list(permutations(range(3))))
 def test_the_fullest_report_is_kept_in_any_order(tmp_path, order):
     unpriced = {name: value for name, value in genai().items() if "usage" not in name}

@@ -46,7 +46,7 @@ def make_app(
 
     One of several `workers` has its supervisor's `hub`.
     """
-    gateway = Gateway(config_path, host, key, hub)
+    gateway = Gateway(config_path, host, key, hub, workers)
     app = web.Application(
         middlewares=[_guard],
         client_max_size=int(gateway.settings.max_body_mb * 2**20),
@@ -57,7 +57,7 @@ def make_app(
     async def running(_: web.Application) -> AsyncIterator[None]:
         config, budget, shared = gateway.router.table.config, gateway.router.budget, gateway.shared
         gateway.traffic = traffic(config_path.parent, config, record=record, books=hub)
-        budget.resume(gateway.traffic.spent_before)
+        budget.resume(max(gateway.traffic.spent_before, await gateway.note_spend()))
         if budget.cap is not None:
             await budget.share_with(shared.spend, workers - 1)
         if gateway.traffic.is_audited:
@@ -71,6 +71,7 @@ def make_app(
             gateway.router.watch(),
             gateway.watch_routes(),
             budget.keep_sharing(),
+            gateway.keep_noting_spend(),
             gateway.keep_sharing_metrics(),
         )
         watching = [asyncio.create_task(each) for each in watchers]
@@ -82,6 +83,7 @@ def make_app(
         await gateway.traffic.close()
         await gateway.router.close()
         await budget.share()
+        await gateway.note_spend()
         shared.close()
 
     async def drain(_: web.Application) -> None:

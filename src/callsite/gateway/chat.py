@@ -280,6 +280,7 @@ class Chat:
             status=status,
             superseded=superseded,
             cost=attempt.cost if attempt else 0.0,
+            response_id=attempt.completion.id if attempt and attempt.completion else None,
         )
 
 

@@ -1,11 +1,12 @@
 """Which HTTP headers pass through the gateway."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 
 from aiohttp import web
 from yarl import URL
 
+from callsite.models.privacy import without_secrets
 from callsite.wire.base import Wire
 from callsite.wire.registry import WIRES
 
@@ -44,10 +45,13 @@ def common_headers(wire: Wire) -> frozenset[str]:
     return frozenset(name.lower() for name in (*wire.relayed_headers, *_TRACING))
 
 
-def end_to_end(headers: Mapping[str, str]) -> dict[str, str]:
-    """Those of an upstream's response headers that are about the reply. Who may read it is ours to say."""
+def end_to_end(headers: Mapping[str, str], keys: Collection[str]) -> dict[str, str]:
+    """Those of an upstream's response headers that are about the reply. Who may read it is ours to say.
+
+    A redirect repeats the query, and so any `keys` that the base_url holds.
+    """
     return {
-        name: value
+        name: without_secrets(value, keys) if "=" in value else value
         for name, value in headers.items()
         if name.lower() not in _OF_THE_UPSTREAM and not name.lower().startswith("access-control-")
         if is_plain(value)

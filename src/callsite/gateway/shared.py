@@ -75,7 +75,8 @@ class SharedState:
         local = self._closing.enter_context(contextlib.closing(SqliteAuditStore(folder, create=True)))
         self.redis: RedisServer | None = None
         self.audits: AuditStore = local
-        self.spend: SharedSpend = self._closing.enter_context(contextlib.closing(SpendFile(folder)))
+        self.spend_here = self._closing.enter_context(contextlib.closing(SpendFile(folder)))
+        self.spend: SharedSpend = self.spend_here
         if url is not None:
             from callsite.store import redis
 

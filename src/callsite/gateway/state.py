@@ -5,6 +5,7 @@ import contextlib
 import logging
 import os
 import secrets
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -52,8 +53,9 @@ class Gateway:
     traffic: Tracker
     """Set once the event loop runs."""
 
-    def __init__(self, config_path: Path, host: str, key: str | None, hub: Hub | None) -> None:
-        self.router = Router(partial(GatewayTable, changes=KnownChanges()), GATEWAY, config_path)
+    def __init__(self, config_path: Path, host: str, key: str | None, hub: Hub | None, workers: int) -> None:
+        policy = replace(GATEWAY, workers=workers)
+        self.router = Router(partial(GatewayTable, changes=KnownChanges()), policy, config_path)
         self.settings = self.router.table.config.gateway
         self.access = Access(host, key, self.settings.allowed_origins)
         self.audits = Audits(self.router)
@@ -112,6 +114,23 @@ class Gateway:
             with contextlib.suppress(*UNREACHABLE):
                 await asyncio.to_thread(self._hub.note_metrics, os.getpid(), self._own_metrics())
             await asyncio.sleep(REPORT_S)
+
+    async def keep_noting_spend(self) -> None:
+        while self.shared.redis and self.router.budget.cap is not None:
+            await self.note_spend()
+            await asyncio.sleep(REPORT_S)
+
+    async def note_spend(self) -> float:
+        """Writes this process's spend on its own machine, for a restart while Redis is down.
+
+        Returns that of the machine's other processes.
+        """
+        if self.shared.redis and self.router.budget.cap is not None:
+            with contextlib.suppress(*UNREACHABLE):
+                return (
+                    await asyncio.to_thread(self.shared.spend_here.exchange, *self.router.budget.charged, 0)
+                )[0]
+        return 0.0
 
     def forwarded(
         self, request: web.Request, wire: Wire, own: Own | None, raw: bytes | None = None

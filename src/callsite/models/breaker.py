@@ -38,8 +38,8 @@ class Breaker:
     def succeeded(self) -> None:
         self._failures, self._rest = 0, 0.0
 
-    def failed(self, failure: CallFailed, *, probe: bool) -> None:
-        self._failures += 1
+    def failed(self, failure: CallFailed, *, probe: bool, times: int = 1) -> None:
+        self._failures += times
         if self.tripped and not probe:
             return  # The calls that were in flight together are one failure.
         if self.tripped or self._failures >= FAILURES or failure.fatal or failure.retry_after:

@@ -9,7 +9,6 @@ from datetime import date
 from functools import cache
 from typing import Protocol
 
-from callsite.core.chat import Request
 from callsite.core.days import Today
 from callsite.core.errors import CallFailed, CallsiteError
 from callsite.core.model import Model, Price
@@ -23,6 +22,8 @@ SHARE_S = 0.2
 _MOST_KINDS = 4096
 _CLAIMED_AHEAD = 0.01
 """The part of the money left that a process claims beyond its holds, so that few calls need a write."""
+_MOST_LOST = 0.1
+"""The part of the cap that a model which gives no answers may use up on audits or shadows."""
 CHAT_PRICE, EMBEDDING_PRICE = Price(input=5, output=25), Price(input=0.2, output=0)
 """A daily cap counts a model with no known price as one of the most expensive in common use."""
 
@@ -68,6 +69,7 @@ class Budget:
         self._fellows = 0
         self._earlier = 0.0
         """Spent today before this process began, until it is known how much of that the others hold."""
+        self._charged = 0.0
         self._sharing, self._overspent = asyncio.Lock(), asyncio.Event()
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="callsite-spend")
         """Just one, so that the write of a call that was cancelled cannot overtake the next."""
@@ -77,6 +79,12 @@ class Budget:
         """It includes an estimate for each call that may have been billed without saying how much."""
         self._turn_day()
         return self._spent + self._others_spent
+
+    @property
+    def charged(self) -> tuple[date, float]:
+        """The day, and what this process's own calls have cost on it."""
+        self._turn_day()
+        return self._day, self._charged
 
     def resume(self, spent: float) -> None:
         """Goes on from what was spent today."""
@@ -147,9 +155,6 @@ class Budget:
         self._histories[kind] = history
         return history
 
-    def forecast(self, kind: Hashable, pricing: Pricing, request: Request) -> Forecast:
-        return Forecast.of(pricing, self.history(kind), request)
-
     def covers(self, pricing: Pricing) -> bool:
         return self.cap is not None and (pricing.by_token or (pricing.by_hour and not self._daily))
 
@@ -182,14 +187,17 @@ class Budget:
         fix = "Wait until tomorrow, or raise daily_budget under [gateway]."
         return BudgetExceeded(f"Today's budget of {dollars(self.cap)} is spent. {fix}", fatal=True)
 
-    async def reserve(self, call: Forecast) -> float:
+    async def reserve(self, call: Forecast, *, optional: bool = False) -> float:
         """Waits while the calls in flight may use up what is left. Raises `BudgetExceeded` once they have.
 
-        Returns the dollars that are held, which `release` must be given.
+        Returns the dollars that are held, which `release` must be given. An `optional` call never waits.
         """
         while True:
             hold = call.hold
-            if await self._fits_today(hold) if self._daily else self._fits_run(call, hold):
+            fits = await self._fits_today(hold) if self._daily else self._fits_run(call, hold)
+            if optional and not (fits and self._can_spare(call, hold)):
+                raise BudgetExceeded("What is left of today's budget is kept for clients' calls.", fatal=True)
+            if fits:
                 self._held, self._holds = self._held + hold, self._holds + 1
                 call.history.in_flight += 1
                 return hold
@@ -207,7 +215,7 @@ class Budget:
 
     def charge(self, amount: float) -> None:
         self._turn_day()
-        self._spent += amount
+        self._spent, self._charged = self._spent + amount, self._charged + amount
         if self._shared and self._spent + self._held > self._claimed:
             self._overspent.set()
 
@@ -229,6 +237,12 @@ class Budget:
                         await self._claim(0.0)
         return self._left() > 0
 
+    def _can_spare(self, call: Forecast, hold: float) -> bool:
+        """Whether a call that no client waits for would leave money for those that clients do."""
+        if call.history.lost > (self.cap or 0) * _MOST_LOST:
+            return False
+        return hold < self._left() / (2 if call.history.in_flight else 1)
+
     def _fits_run(self, call: Forecast, hold: float) -> bool:
         # Send one call of a kind at a time until its real cost is known.
         if (left := self._left()) <= 0 or (call.history.in_flight and not call.history.charged):
@@ -238,7 +252,9 @@ class Budget:
     def _turn_day(self) -> None:
         if self._daily and self._day != (today := self._today()):
             self._day = today
-            self._spent = self._others_spent = self._claimed = self._earlier = 0.0
+            self._spent = self._others_spent = self._claimed = self._earlier = self._charged = 0.0
+            for history in self._histories.values():
+                history.lost = 0.0
             if self._unreachable:
                 self._keep_to_own_share()
 

@@ -12,7 +12,7 @@ from yarl import URL
 from callsite.core.chat import Adjustment, Outcome, Reply, Request
 from callsite.core.errors import CallFailed
 from callsite.core.model import MODEL_SETTINGS, Model, SettingsMode
-from callsite.models.failures import BrokeOff, HungUp, Overdue, TimedOut
+from callsite.models.failures import HungUp, Overdue, TimedOut, may_be_billed
 from callsite.wire.base import ClientRequest
 from callsite.wire.recorded import is_asked_for
 from callsite.wire.relay import StreamRelay
@@ -78,6 +78,8 @@ class Call:
     """Calls of one kind, such as one site's, cost about the same."""
     proxied: Proxied | None = None
     may_retry: bool = True
+    optional: bool = False
+    """No client waits for it, as for an audit, so it is left out where it could hold up one that does."""
     in_cascade: bool = False
     """Its model takes turns with others on every request, so it must stay in memory beside them."""
     attempts: list["Attempt"] = field(default_factory=list)
@@ -207,11 +209,10 @@ class Attempt:
             self._clock.reschedule(asyncio.get_running_loop().time())
 
     def fail(self, failure: CallFailed) -> None:
-        """A server bills for a call that timed out or broke off, and not for one that it turned away."""
         begun = self.relay is not None and self.relay.reader.begun
         self.outcome = failure.outcome
-        self.billable = self.billable and (begun or isinstance(failure, TimedOut | BrokeOff))
         self.latency_s = self.started and time.perf_counter() - self.started
+        self.billable = self.billable and (begun or may_be_billed(failure, self.latency_s or 0.0))
 
     def finish(self, completion: Completion, loading_s: float = 0.0, truncated: str | None = None) -> None:
         self.completion, self.truncated = completion, truncated

@@ -71,10 +71,12 @@ class Response:
 
     def malformed(self, data: bytes) -> CallFailed:
         text = shorten(self._redacted(data.decode(errors="replace")))
-        return Malformed(
+        failure = Malformed(
             f"The reply is not in the {self._protocol} format: {text} Check the provider and base_url.",
             Outcome.PROTOCOL,
         )
+        failure.is_json = data.lstrip().startswith(b"{")
+        return failure
 
     def _redacted(self, said: Any) -> Any:
         return without_keys(said, [*self._secrets, *url_secrets(self.raw.url)])

@@ -58,7 +58,7 @@ class _Wait:
     since: float
     may_load: bool
     moved: float
-    """When the server last got on with a call that may be ahead of this one."""
+    """When the server last got on with this call, or with one that may be ahead of it."""
 
 
 class Deadlines:
@@ -108,7 +108,10 @@ class Deadlines:
         """The call was cancelled. Returns how long its client waited, if that counts against the server."""
         wait = self._waits[attempt]
         waited, waits = monotonic() - wait.since, wait.latency.waits
-        if attempt.first_words_at or waited < max(LEAST_PATIENCE_S, median(waits or [0])):
+        if attempt.first_words_at:
+            silent = monotonic() - wait.moved > SHORTEST_S and not attempt.take_progress()
+            return waited if silent and self._answered_at < wait.moved else None
+        if waited < max(LEAST_PATIENCE_S, median(waits or [0])):
             return None
         if waits and waited > 2 * max(waits):
             self.note_patience(attempt, waited)
@@ -121,8 +124,10 @@ class Deadlines:
 
     def _check(self) -> None:
         now, probing = monotonic(), self._breaker.tripped
-        streaming = (wait.since for attempt, wait in self._waits.items() if attempt.take_progress())
-        ahead, self._oldest_answered = min([self._oldest_answered, *streaming]), inf
+        ahead, self._oldest_answered = self._oldest_answered, inf
+        for attempt, wait in self._waits.items():
+            if attempt.take_progress():
+                ahead, wait.moved = min(ahead, wait.since), now
         limits: dict[int, tuple[float, float]] = {}
         for attempt, wait in self._waits.items():
             if attempt.first_words_at:

@@ -20,7 +20,7 @@ from callsite.models.call import Attempt, Call, Proxied
 from callsite.models.connection import Response
 from callsite.models.deadlines import LOADING_S
 from callsite.models.failures import Broken, Malformed, Overdue, ProviderCrashed, Rejected
-from callsite.models.forecast import Forecast
+from callsite.models.forecast import Forecast, History
 from callsite.models.http import HttpTransport
 from callsite.models.load import Load, Visit
 from callsite.models.pricing import Pricing
@@ -52,6 +52,8 @@ class Policy:
     """Keeps timings comparable: it limits concurrency by default, tracks load, and waits out rate limits."""
     times_queue: bool = False
     """The timeout also covers waiting for a slot and loading the model."""
+    workers: int = 1
+    """How many processes share the clients. Each sees only its part of those that give up on a model."""
 
 
 RUN = Policy(most_retries=None, longest_wait_s=120.0, measures=True)
@@ -232,7 +234,7 @@ class Endpoint:
         budget, forecast, hold = self.budget, None, 0.0
         if budget.covers(counted_at := budget.counted_at(self.pricing)):
             forecast = self._forecast(call, counted_at)
-            hold = await budget.reserve(forecast)
+            hold = await budget.reserve(forecast, optional=call.optional)
         attempt = Attempt(self.model)
         call.attempts.append(attempt)
         try:
@@ -249,7 +251,10 @@ class Endpoint:
         return attempt
 
     def _forecast(self, call: Call, pricing: Pricing) -> Forecast:
-        return self.budget.forecast((self.model.name, call.kind), pricing, call.request)
+        return Forecast.of(pricing, self._history(call), call.request, self.model)
+
+    def _history(self, call: Call) -> History:
+        return self.budget.history((self.model.name, call.kind))
 
     def _charge(self, call: Call, attempt: Attempt, forecast: Forecast | None) -> float:
         """What counts against the budget."""
@@ -257,13 +262,16 @@ class Endpoint:
         if attempt.cost is not None or not (forecast.pricing if forecast else self.pricing).by_token:
             if forecast and attempt.completion:
                 forecast.learn(usage.output_tokens if usage else 0, attempt.cost or 0.0)
+            elif usage:
+                self._history(call).note_answer(usage.output_tokens)
             return attempt.cost or 0.0
         forecast = forecast or self._forecast(call, self.pricing)
-        if attempt.completion is None:
-            return forecast.lost(attempt.output_tokens_seen)
-        if usage is None:
-            return forecast.unreported(attempt.output_tokens_seen)
-        return forecast.unpriced(usage)
+        if usage:
+            return forecast.unpriced(usage)
+        seen, reply = attempt.output_tokens_seen, attempt.completion and attempt.completion.reply
+        # An empty reply may be that of a call which goes on in the background.
+        shown = reply and seen and (reply.reasoning or not call.request.settings.get("thinking"))
+        return forecast.unreported(seen) if shown else forecast.lost(seen)
 
     async def _send(self, replica: Replica, call: Call, attempt: Attempt) -> None:
         breaker, visit = replica.breaker, None
@@ -290,7 +298,7 @@ class Endpoint:
                 self._note_failure(replica, failure, probe=probe)
             raise
         except asyncio.CancelledError:
-            if watched:
+            if watched and not (call.stream and call.stream.blocked):
                 self._note_giving_up(replica, attempt, probe=probe)
             raise
         finally:
@@ -307,8 +315,8 @@ class Endpoint:
         if (waited := replica.deadlines.gave_up(attempt)) is None:
             return
         failure = Overdue(f"Its clients give up on it, after about {waited:.1f} s.")
-        self._note_failure(replica, failure, probe=probe)
-        if replica.breaker.tripped:
+        self._note_failure(replica, failure, probe=probe, times=self._policy.workers)
+        if replica.breaker.tripped and not attempt.first_words_at:
             replica.deadlines.note_patience(attempt, waited)
 
     async def _load(self, replica: Replica) -> None:
@@ -322,11 +330,11 @@ class Endpoint:
         finally:
             del self._loading[replica]
 
-    def _note_failure(self, replica: Replica, failure: CallFailed, *, probe: bool) -> None:
+    def _note_failure(self, replica: Replica, failure: CallFailed, *, probe: bool, times: int = 1) -> None:
         if failure.retry_after and failure.retry_after <= self._policy.longest_wait_s:
             replica.paused_until = max(replica.paused_until, time.monotonic() + failure.retry_after)
         was_tripped = replica.breaker.tripped
-        replica.breaker.failed(failure, probe=probe)
+        replica.breaker.failed(failure, probe=probe, times=times)
         late = isinstance(failure, Overdue) and replica.breaker.tripped and not self.pricing.by_token
         if late and replica.deadlines.may_be_loading and replica not in self._loading:
             self._loading[replica] = asyncio.create_task(self._load(replica))

@@ -33,14 +33,20 @@ _UNSUPPORTED = re.compile(
     r"|invalid schema for response_format"
 )
 _WRONG_ANSWERS = {
-    Outcome.BROKEN_CALL: re.compile(r"error parsing tool call|tool_use_failed|failed to parse tool call"),
-    Outcome.BROKEN_JSON: re.compile(r"json_validate_failed"),
+    Outcome.BROKEN_CALL: re.compile(
+        r"error parsing tool call|tool_use_failed|failed to parse tool call|xml syntax error"
+        r"|expected element type <|failed to parse input at pos.{0,4000}(tool_call|<function)"
+    ),
+    Outcome.BROKEN_JSON: re.compile(r"json_validate_failed|output_parse_failed|failed to parse input at pos"),
     Outcome.CUT_OFF: re.compile(r"could not finish the message because max_tokens"),
 }
 """Errors that report what the model wrote. To leave them out would raise its accuracy."""
 _TOOLS_NEED_NO_THINKING = re.compile(r"tools.*reasoning_effort|reasoning_effort.*tools")
 _RETRY_DELAY = re.compile(r'"retryDelay": "(\d{1,9}(?:\.\d+)?)s"')
 _STATUSES = {"insufficient_quota": 429, "rate_limit_error": 429, "overloaded_error": 529}
+_PROXY_TIMEOUTS = (408, 504, 524)
+_STALE_S = 0.25
+"""A connection that breaks sooner was an idle one that the server had closed."""
 
 OVERFLOW_FIX = "Give the model a larger context (num_ctx, or its server's setting), or shorten the prompt."
 
@@ -61,6 +67,9 @@ class Rejected(CallFailed):
 
 class Malformed(CallFailed):
     """A reply that cannot be read. The message quotes it."""
+
+    is_json: bool = False
+    """It may be a model's answer, and not the page of a wrong address."""
 
 
 class Unreachable(CallFailed):
@@ -89,6 +98,15 @@ class ProviderCrashed(CallFailed):
 
 class HungUp(Exception):
     """The client has gone, or has stopped reading."""
+
+
+def may_be_billed(failure: CallFailed, seconds: float) -> bool:
+    """A server bills for what its model began to write, and not for a call that it turned away."""
+    if isinstance(failure, Rejected):
+        return failure.status in _PROXY_TIMEOUTS or failure.outcome in _WRONG_ANSWERS
+    if isinstance(failure, Malformed):
+        return failure.is_json
+    return isinstance(failure, TimedOut | BrokeOff) or (isinstance(failure, Broken) and seconds > _STALE_S)
 
 
 def read_error(body: Any) -> Json:

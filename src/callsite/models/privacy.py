@@ -26,7 +26,7 @@ _DATA_URL_START = 1000
 def url_secrets(url: URL) -> list[str]:
     """Any parameter may be a key."""
     pairs = (pair.partition("=") for pair in url.raw_query_string.split("&"))
-    sent = [value for name, _, value in pairs if name != "api-version"]
+    sent = [value for name, _, value in pairs if name not in ("api-version", "alt")]
     return [form for each in sent for form in (each, unquote_plus(each), quote_plus(unquote_plus(each)))]
 
 
@@ -43,12 +43,17 @@ def without_keys(said: Any, secrets: Collection[str]) -> Any:
         return [without_keys(each, secrets) for each in said]
     if not isinstance(said, str):
         return said
+    return _KEY_IN_URL.sub(r"\1[key]", without_secrets(said, secrets))
+
+
+def without_secrets(said: str, secrets: Collection[str]) -> str:
+    """Replaces only those that are known, so that a signed address still works."""
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _DISTINCT:
             said = said.replace(secret, "[key]").replace(json.dumps(secret)[1:-1], "[key]")
         elif secret and secret in said and (_LIKE_A_KEY.match(secret) or _ABOUT_KEYS.search(said)):
             said = re.sub(rf"(?<![\w/.\[-]){re.escape(secret)}(?![\w/-]|\.\w)", "[key]", said)
-    return _KEY_IN_URL.sub(r"\1[key]", said)
+    return said
 
 
 def without_echo(said: str, request: Request) -> str:

@@ -16,6 +16,7 @@ _SPACED = bytes(code if _WORD.match(chr(code)) else ord(" ") for code in range(2
 """Splits ASCII as `_WORD` does, several times as fast."""
 _SAMPLE = 8000
 _ATTACHMENT_TOKENS = 1600  # A photo, once a provider has scaled it down.
+_HELD_UPSTREAM = ("previous_response_id", "conversation", "prompt", "cachedContent", "web_search_options")
 _NEAR = 8
 _USUAL_CUTS = frozenset(2**power + off for power in range(8, 21) for off in range(-_NEAR, _NEAR + 1))
 
@@ -52,6 +53,20 @@ def estimate_tokens(request: Request) -> int:
     # A long text is judged by its start, as the gateway does this while a client waits.
     written = sum(round(1.25 * _pieces(text[:_SAMPLE]) * max(len(text) / _SAMPLE, 1)) + 4 for text in texts)
     return written + attached * _ATTACHMENT_TOKENS
+
+
+def has_unseen_input(request: Request) -> bool:
+    """Whether its size cannot be judged: it has a document, a hosted tool, or content at the provider."""
+    try:
+        lists = (each for message in request.messages if isinstance(each := message.get("content"), list))
+        if any(part.get("type") not in ("text", "image_url") for parts in lists for part in parts):
+            return True
+        fields = request.origin.fields if request.origin else {}
+        return any("function" not in tool for tool in request.tools or ()) or any(
+            map(fields.get, _HELD_UPSTREAM)
+        )
+    except MALFORMED:
+        return True
 
 
 def was_cut(request: Request, counted: int, window: int | None) -> bool:

@@ -59,10 +59,11 @@ class ProxiedExecution(Execution):
         kind: str | None = None,
         stream: ResponseStream | None = None,
         finish: Callable[[Target, Reply], Reply] | None = None,
+        optional: bool = False,
     ) -> None:
         """`finish` rewrites each reply last of all, so that none is relayed as it arrives."""
         super().__init__(targets)
-        self.client, self.turns, self.forwarded = client, turns, forwarded
+        self.client, self.turns, self.forwarded, self._optional = client, turns, forwarded, optional
         self.kind, self._stream, self._finish = kind, None if finish else stream, finish
 
     def call_for(self, target: Target) -> Call:
@@ -74,7 +75,7 @@ class ProxiedExecution(Execution):
         if target.adapter:
             self.client.check_readable()
             request = target.adapter.request(request)
-        return Call(request=request, kind=self.kind, proxied=proxied)
+        return Call(request=request, kind=self.kind, proxied=proxied, optional=self._optional)
 
     def rewritten(self, target: Target, reply: Reply) -> Reply:
         reply = target.adapter.reply(self.client.request, reply) if target.adapter else reply

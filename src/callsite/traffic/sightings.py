@@ -118,7 +118,10 @@ class _Known:
         for sources, sightings in self._by_content[report.content].items():
             for each in sightings if report.sources not in sources and report.minute is not None else ():
                 is_near = each.minute is not None and abs(each.time - report.time) <= _WINDOW_S
-                if is_near and None in (each.response, report.response):
+                # A library between the application and the gateway may give a reply an id of its own.
+                if is_near and (
+                    None in (each.response, report.response) or GATEWAY in sources + report.sources
+                ):
                     yield each
 
 

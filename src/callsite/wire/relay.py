@@ -9,7 +9,6 @@ from callsite.wire.codec import MALFORMED, Frames, dumps, loads
 from callsite.wire.writer import Completion, Writer
 
 KEEP_ALIVE_S = 5.0
-_KEEP_ALIVES = ("ping", "keepalive")
 
 
 class BadEvent(Exception):
@@ -57,7 +56,7 @@ class StreamRelay:
                 event = loads(payload)
                 if (error := self.reader.error_in(event)) is not None:
                     raise BadEvent(dumps(error), is_error=True)
-                has_news = has_news or event.get("type") not in _KEEP_ALIVES
+                has_news = has_news or not self.reader.is_idle(event)
                 self._queue(self.reader.feed(self._restore(event) if self._restore else event))
             except MALFORMED as cause:
                 raise BadEvent(payload, is_error=False) from cause

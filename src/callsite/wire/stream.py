@@ -42,6 +42,10 @@ class StreamReader(ABC):
         """The error body, if this event reports a failure."""
         return event if event.get("error") or "error" in (event.get("type"), event.get("object")) else None
 
+    def is_idle(self, event: Json) -> bool:
+        """Whether it adds nothing to the answer, and only keeps the connection open."""
+        return event.get("type") in ("ping", "keepalive")
+
     def done(self) -> None:
         """The server has sent `[DONE]`."""
         self.ended = True
@@ -67,6 +71,10 @@ class StreamReader(ABC):
         if thought or text:
             self.begun = True
             self._deltas.append((thought, text))
+
+
+def has_content(message: Json | None) -> bool:
+    return any(value for name, value in (message or {}).items() if name != "role")
 
 
 def split_delta(reasoning: ReasoningFilter, piece: str, *, last: bool) -> tuple[str, str]:

@@ -36,6 +36,12 @@ class Completion:
         return assistant_message(self.reply)
 
     @property
+    def id(self) -> str | None:
+        """The provider's, if a client of the same protocol gets it."""
+        found = self.verbatim and self.body and (self.body.get("id") or self.body.get("responseId"))
+        return found if isinstance(found, str) else None
+
+    @property
     def calls(self) -> list[Json]:
         return list(self.message.get("tool_calls", ()))
 

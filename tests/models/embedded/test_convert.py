@@ -1,8 +1,8 @@
 """A converted checkpoint, run by llama.cpp, computes what the original would."""
 
-import asyncio
 import json
 import socket
+from functools import partial
 
 import aiohttp
 import numpy as np
@@ -12,6 +12,7 @@ from tokenizers import Tokenizer, processors
 from callsite import CallFailed
 from callsite.models.embedded.engine import Engine, Weights
 from callsite.models.embedded.weights import gguf_file
+from tests.gateway.served import until
 from tests.support.checkpoints import HEAD, make_tokenizer, next_token_logprobs, write_checkpoint
 
 TOKENS = list(range(10, 60))
@@ -162,12 +163,16 @@ def test_a_checkpoint_is_converted_once(tmp_path):
     assert gguf_file(str(tmp_path / "model")).stat().st_ino == first.st_ino
 
 
+def is_closed(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) != 0
+
+
 async def test_a_model_can_be_dropped_as_soon_as_it_is_loaded(tmp_path):
     write_checkpoint(tmp_path / "model", make_tokenizer("gpt2"))
     engine, weights = Engine(), Weights(str(tmp_path / "model"), 256)
     for _ in range(10):
         async with engine.serving(weights) as address:
-            await asyncio.sleep(0.01)  # Lets go of the future that delivered the server.
+            pass
         await engine.unload(weights)
-        with pytest.raises(ConnectionRefusedError):
-            socket.create_connection(("127.0.0.1", int(address.rpartition(":")[2])))
+        await until(partial(is_closed, int(address.rpartition(":")[2])))

@@ -54,7 +54,13 @@ class Replay:
     async def ask(self, targets: Sequence[Target]) -> Copy:
         """Just as a route with these stages would. A stage that is down leaves the call unanswered."""
         execution = ProxiedExecution(
-            targets, self._client, self._turns, self._forwarded, kind=self._site, finish=self._finish
+            targets,
+            self._client,
+            self._turns,
+            self._forwarded,
+            kind=self._site,
+            finish=self._finish,
+            optional=True,
         )
         try:
             reply = await execution.reply()
@@ -68,7 +74,7 @@ class Replay:
         return Copy(reply, cost, execution.target)
 
     async def judge(self, target: Target, request: Request) -> Reply:
-        call = Call(request=request, kind="judging")
+        call = Call(request=request, kind="judging", optional=True)
         try:
             proxied = self._forwarded.to(target, self._client)
             if proxied.credentials:  # Only a call in the client's protocol can carry its key.

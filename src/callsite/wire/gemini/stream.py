@@ -3,7 +3,7 @@
 from callsite.core.chat import Json
 from callsite.wire.gemini.parts import parts_of, text_of, with_text
 from callsite.wire.reasoning import ReasoningFilter
-from callsite.wire.stream import StreamReader, split_delta
+from callsite.wire.stream import StreamReader, has_content, split_delta
 
 
 class GeminiStream(StreamReader):
@@ -40,6 +40,12 @@ class GeminiStream(StreamReader):
         self.begun = self.begun or bool(text) or any("text" not in part for part in parts)
         if index == 0:
             self._add_delta(text_of(parts, thought=True) + thought, text)
+
+    def is_idle(self, event: Json) -> bool:
+        return not any(
+            each.get("finishReason") or any(map(has_content, parts_of(each.get("content"))))
+            for each in event.get("candidates") or ()
+        )
 
     def close(self) -> list[Json]:
         return self._ending

@@ -2,7 +2,7 @@
 
 from callsite.core.case import content_text
 from callsite.core.chat import Json
-from callsite.wire.stream import StreamReader, split_delta
+from callsite.wire.stream import StreamReader, has_content, split_delta
 
 
 class OllamaStream(StreamReader):
@@ -30,6 +30,9 @@ class OllamaStream(StreamReader):
         self.begun = self.begun or bool(self._calls)
         self._last = event
         return [] if self.ended else [event]
+
+    def is_idle(self, event: Json) -> bool:
+        return not (event.get("done") or has_content(event.get("message")))
 
     def close(self) -> list[Json]:
         return [self._last]

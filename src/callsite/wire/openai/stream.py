@@ -8,7 +8,7 @@ from callsite.core.chat import Json
 from callsite.wire.codec import merged
 from callsite.wire.messages import new_call_id
 from callsite.wire.reasoning import ReasoningFilter
-from callsite.wire.stream import StreamReader, split_delta
+from callsite.wire.stream import StreamReader, has_content, split_delta
 
 _TEXT_FIELDS = ("content", "refusal", "reasoning_content", "reasoning")
 
@@ -127,10 +127,16 @@ class OpenAIStream(StreamReader):
             delta["content"] = text
         if thought:
             delta["reasoning_content"] = (delta.get("reasoning_content") or "") + thought
-        self.begun = self.begun or any(value for name, value in delta.items() if name != "role")
+        self.begun = self.begun or has_content(delta)
         if index == 0:
             reasoning = content_text(delta.get("reasoning_content") or delta.get("reasoning"))
             self._add_delta(reasoning, text or content_text(delta.get("refusal")))
+
+    def is_idle(self, event: Json) -> bool:
+        return not any(
+            choice.get("finish_reason") or has_content(choice.get("delta"))
+            for choice in event.get("choices") or ()
+        )
 
     def done(self) -> None:
         self.ended, self.complete = True, self.complete or self.begun
