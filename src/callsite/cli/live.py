@@ -93,11 +93,11 @@ def run(
     yes: Annotated[bool, typer.Option("--yes", help="Go ahead in a real world without asking.")] = False,
 ) -> None:
     """Send scenarios to an assistant under each routing, and check what really happens."""
-    import asyncio
     import signal
 
     from callsite.live.driver import Driver
     from callsite.live.environment import LiveOptions, load_environment
+    from callsite.live.loop import run_for_broker
     from callsite.live.runner import LiveProgress
     from callsite.project import Project
 
@@ -120,7 +120,7 @@ def run(
     )
     driver = Driver(load_environment(pack, options), lambda path: Project.load(path).study)
     if driver.environment.real:
-        warn(asyncio.run(driver.preview()))
+        warn(run_for_broker(driver.preview()))
         if not yes:
             _ask("Nothing was touched.")
 
@@ -129,7 +129,7 @@ def run(
         signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGINT))
         return await driver.run()
 
-    progress = asyncio.run(play())
+    progress = run_for_broker(play())
     deliver(Project.load(config).report().render_live, None, None)
     if not progress.due:
         say("\nEvery case had been run before. To run them again, add --force.")

@@ -3,11 +3,11 @@
 import contextlib
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from callsite.core.chat import Reply, Request
+from callsite.core.chat import Json, Reply, Request
 
 # The fields of a message that hold its structure or binary data, in any protocol.
 _NOT_TEXT = frozenset({"role", "type", "id", "call_id", "tool_call_id", "images", "image_url", "opaque"})
@@ -15,12 +15,21 @@ _NOT_TEXT = frozenset({"role", "type", "id", "call_id", "tool_call_id", "images"
 
 @dataclass(frozen=True)
 class Redaction:
-    """For one conversation."""
+    """For one conversation. A subclass may also withhold tools, and check the calls in a reply."""
 
     hide: Callable[[str], str]
     """Rewrites one text. Where a text is a JSON object, it is given each value."""
     originals: Mapping[str, str] = field(default_factory=dict)
     """What each placeholder that `hide` writes stands for."""
+
+    @property
+    def rewrites_reply(self) -> bool:
+        """Whether `restored` may change a reply, which then cannot be streamed."""
+        return bool(self.originals)
+
+    def offered(self, tools: Sequence[Json]) -> Sequence[Json]:
+        """The tools that a model may see."""
+        return tools
 
     def hidden(self, value: Any) -> Any:
         """Messages, or any other JSON, with each text rewritten."""
@@ -40,7 +49,8 @@ class Redaction:
 
     def hidden_request(self, request: Request) -> Request:
         messages, schema = self.hidden(request.messages), self.hidden(request.json_schema)
-        return replace(request, messages=messages, json_schema=schema)
+        tools = request.tools and self.offered(request.tools)
+        return replace(request, messages=messages, tools=tools, json_schema=schema)
 
     def hidden_reply(self, reply: Reply) -> Reply:
         """Without its reasoning, which may retell anything in other words."""

@@ -10,7 +10,7 @@ from callsite.core.lazy import importer
 
 if TYPE_CHECKING:
     from callsite.core.case import Case, content_text
-    from callsite.core.chat import Json, Message, Reply, Request, ToolCall
+    from callsite.core.chat import Json, Message, Reply, ToolCall
     from callsite.core.errors import CallFailed, CallsiteError, describe, suggest
     from callsite.core.redaction import Redaction
     from callsite.core.score import Answer, Score, Scorer
@@ -22,7 +22,7 @@ else:
         __name__,
         {
             "core.case": ["Case", "content_text"],
-            "core.chat": ["Json", "Message", "Reply", "Request", "ToolCall"],
+            "core.chat": ["Json", "Message", "Reply", "ToolCall"],
             "core.errors": ["CallFailed", "CallsiteError", "describe", "suggest"],
             "core.redaction": ["Redaction"],
             "core.score": ["Answer", "Score", "Scorer"],
@@ -42,7 +42,6 @@ __all__ = [
     "Pack",
     "Redaction",
     "Reply",
-    "Request",
     "Score",
     "Scorer",
     "Site",

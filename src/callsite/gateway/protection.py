@@ -1,13 +1,17 @@
 """What a pack's site keeps from models and recordings, and the check on replies that no variant guards."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from callsite.core.case import Case
 from callsite.core.chat import Reply
+from callsite.core.errors import CallsiteError
 from callsite.core.redaction import Redaction
 from callsite.core.site import Site
 from callsite.routing.table import Target
 from callsite.wire.base import ClientRequest
+from callsite.wire.errors import HttpError
 
 
 class Protection:
@@ -25,7 +29,7 @@ class Protection:
 
     @property
     def rewrites_reply(self) -> bool:
-        return bool(self._backstop or (self._redaction and self._redaction.originals))
+        return bool(self._backstop or (self._redaction and self._redaction.rewrites_reply))
 
     def delivered(self, target: Target, reply: Reply) -> Reply:
         """The reply that the client gets, from the one that a stage gave."""
@@ -42,15 +46,21 @@ class Protection:
     def _redaction_for(self, *, hosted: bool, answer: str = "") -> Redaction | None:
         request, redact = self._given.request, self._site.redact
         messages = [*request.messages, *([{"role": "assistant", "content": answer}] if answer else [])]
-        return redact(Case(messages=messages, tools=request.tools), hosted) if redact else None
+        try:
+            return redact(Case(messages=messages, tools=request.tools), hosted) if redact else None
+        except CallsiteError as error:
+            raise HttpError(503, "cannot_redact", str(error)) from None
 
 
 def _hidden(client: ClientRequest, redaction: Redaction | None) -> ClientRequest:
     if redaction is None:
         return client
-    fields = set(client.wire.conversation_fields) - {"tools"}
+    rewrite: dict[str, Callable[[Any], Any]] = dict.fromkeys(
+        client.wire.conversation_fields, redaction.hidden
+    )
+    rewrite["tools"] = redaction.offered
     body, original = (
-        {name: redaction.hidden(value) if name in fields else value for name, value in each.items()}
+        {name: rewrite[name](value) if value and name in rewrite else value for name, value in each.items()}
         for each in (client.body, client.original or {})
     )
     return client if body == client.body else replace(client, body=body, original=original or None)

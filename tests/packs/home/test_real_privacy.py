@@ -30,6 +30,7 @@ MORE = """\
 person: [{id: marit, name: Marit Holm}]
 input_text: {heard: {}}
 script:
+  wombat: {sequence: []}
   keypad:
     fields: {code: {selector: {text: {}}}}
     sequence: [{action: input_text.set_value, entity_id: input_text.heard, data: {value: "{{ code }}"}}]
@@ -57,7 +58,9 @@ def answering(script):
 def furnish(server):
     expose_only(server, [KITCHEN, GARAGE, HIDDEN, UNEXPOSED, "person.marit_holm", "script.keypad"])
     server.expose("device_tracker.demo_paulus")
-    server.command("config/entity_registry/update", entity_id=HIDDEN, hidden_by="user")
+    server.expose("script.wombat")
+    for each in (HIDDEN, "script.wombat"):
+        server.command("config/entity_registry/update", entity_id=each, hidden_by="user")
     floor = server.command("config/floor_registry/create", name="Mezzanine")["floor_id"]
     area = server.command("config/area_registry/create", name="Snug", floor_id=floor, aliases=["Nook"])
     light = server.command("config/entity_registry/get", entity_id=KITCHEN)

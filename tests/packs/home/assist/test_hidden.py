@@ -8,7 +8,8 @@ import urllib.request
 import pytest
 
 from callsite.cases.reader import read_cases
-from callsite.extension import Case, Reply, Request
+from callsite.core.chat import Request
+from callsite.extension import Case, Reply
 from callsite.extension.traffic import recorded_calls
 from callsite.packs.home.assist.hidden import withholding
 from callsite.packs.home.assist.inventory import Inventory
@@ -104,17 +105,20 @@ def configure(folder, model, address):
     (folder / "callsite.toml").write_text(config)
 
 
-def test_the_gateway_follows_what_is_hidden(home, serve, tmp_path):
+@pytest.mark.parametrize("routed", [True, False])
+def test_the_gateway_follows_what_is_hidden(home, serve, tmp_path, routed):
     model = serve(lambda _: chat(None, "tool_calls", tool_calls=written(call("TurnOn", name="Radio"))))
     configure(tmp_path, model, home.url)
-    (tmp_path / "routes.toml").write_text('[routes.assist]\nmodel = "m"\n')
+    if routed:
+        (tmp_path / "routes.toml").write_text('[routes.assist]\nmodel = "m"\n')
     with serving(tmp_path, "--record") as url:
         assert ask(url, "Music") == [{"name": "Radio"}]
         home.put("media_player.a", "Radio", hidden=True)
         wait_until(lambda: not ask(url, "Music"))
         wait_until(lambda: len(list(recorded_calls(tmp_path))) == len(model.calls))
     assert "Radio" not in str(model.calls[-1].body)
-    assert "Kettle" not in str([[each.body for each in model.calls], list(recorded_calls(tmp_path))])
+    seen = str([[each.body for each in model.calls], list(recorded_calls(tmp_path))])
+    assert [word for word in ("Kettle", "movie_night") if word in seen] == []
 
 
 def test_no_model_is_asked_until_the_registry_is_read(home, serve, tmp_path, monkeypatch):
@@ -122,7 +126,8 @@ def test_no_model_is_asked_until_the_registry_is_read(home, serve, tmp_path, mon
     configure(tmp_path, model := serve(), home.url)
     with serving(tmp_path) as url, pytest.raises(urllib.error.HTTPError) as caught:
         ask(url, "Music")
-    caught.value.close()
+    with caught.value as reply:
+        assert (reply.status, "the token was refused" in reply.read().decode()) == (503, True)
     assert model.calls == []
 
 

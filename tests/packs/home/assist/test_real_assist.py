@@ -5,11 +5,14 @@ import json
 import pytest
 
 from callsite import Project
-from callsite.extension import Answer
+from callsite.extension import Answer, Case
 from callsite.extension.traffic import recorded_calls
 from callsite.packs.home.assist.cases import newest_request
+from callsite.packs.home.assist.hidden import withholding
+from callsite.packs.home.assist.inventory import Inventory
 from callsite.packs.home.assist.matching import match
 from callsite.packs.home.assist.prompt import prompt_of
+from callsite.packs.home.hass.registry import read_registry
 from tests.servers.assist import add_agent, expose_only, states
 from tests.servers.home_assistant import home_assistant
 from tests.servers.local_models import GRANITE
@@ -159,8 +162,10 @@ def test_an_entity_that_is_hidden_and_still_exposed_is_not_sent_recorded_or_swit
         wait_until(lambda: not listed())
 
     model.calls.clear()
-    for route in ("m+guard", "m"):
-        (tmp_path / "routes.toml").write_text(f'[routes.assist]\nmodel = "{route}"\n')
+    for route in (None, "m+guard", "m"):
+        (tmp_path / "routes.toml").unlink(missing_ok=True)
+        if route:
+            (tmp_path / "routes.toml").write_text(f'[routes.assist]\nmodel = "{route}"\n')
         with serving(tmp_path, "--record") as url:
             say = add_agent(server, url.removesuffix("/v1"), "assist")
             for model.next, lit in [
@@ -184,3 +189,25 @@ def test_an_entity_that_is_hidden_and_still_exposed_is_not_sent_recorded_or_swit
     seen = str([[each.body for each in model.calls], list(recorded_calls(tmp_path)), files])
     assert [word for word in ("Wombat", "ceiling_lights", "Ceiling Lights") if word in seen] == []
     server.expose(hidden, exposed=False)
+
+
+def test_every_row_of_the_prompt_is_known_for_hidden_whatever_it_is_named_after(server, tmp_path, serve):
+    everything = [
+        each for each in server.command("config/entity_registry/list") if each["platform"] == "demo"
+    ]
+    everything = [each["entity_id"] for each in everything if each["entity_id"] in states(server)]
+    for number, entity_id in enumerate(everything):
+        changes = [{}, {"name": f"Thing, no. {number}"}, {"aliases": [f"Alias {number}"]}, {"aliases": []}]
+        server.command("config/entity_registry/update", entity_id=entity_id, **changes[number % 4])
+    expose_only(server, everything)
+    model, table = scripted(serve)
+    configure(tmp_path, table)
+    with serving(tmp_path) as url:
+        model.next = call("GetLiveContext")
+        add_agent(server, url.removesuffix("/v1"), "assist")("What is on?")
+    for entity_id in everything:
+        server.command("config/entity_registry/update", entity_id=entity_id, hidden_by="user")
+    asked = Case(messages=model.calls[-1].body["messages"])
+    hiding = withholding(asked, Inventory(read_registry(server.url, server.token)))
+    assert (len(hiding.withheld) > 50, hiding.shown) == (True, [])
+    assert "- names" not in str(hiding.hidden(asked.messages))

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import filterfalse
 from typing import Any
 
-from callsite.extension import CallsiteError, Case, Json, Redaction, Reply, Request, ToolCall
+from callsite.extension import CallsiteError, Case, Json, Redaction, Reply, ToolCall
 from callsite.packs.home.assist.changes import read_key
 from callsite.packs.home.assist.intents import INTENTS, short_name, tool_name
 from callsite.packs.home.assist.inventory import Inventory
@@ -71,9 +71,6 @@ class Withholding(Redaction):
                 each for each, key in zip(value, ids, strict=True) if not self.inventory.withholds_id(key)
             ]
         return super().hidden(value)
-
-    def hidden_request(self, request: Request) -> Request:
-        return replace(super().hidden_request(request), tools=request.tools and self.offered(request.tools))
 
     def restored(self, reply: Reply) -> Reply:
         reply = super().restored(reply)
