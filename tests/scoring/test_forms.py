@@ -1,8 +1,10 @@
 """Answers whose form could hide what they say."""
 
+import json
+
 import pytest
 
-from callsite import Case, Site
+from callsite import Case, Site, ToolCall
 from callsite.core.chat import Reply
 from callsite.core.score import EXTRA_TEXT
 from callsite.scoring.grade import grade
@@ -53,6 +55,18 @@ def label(key, answer, others=("BILLING", "DELIVERY", "yes", "no")):
         ("100", "10", "wrong"),
         ("29", "29 - 4 = 25", "wrong"),
         ("29", "29 or 30", "wrong"),
+        ("8", "8 million", "wrong"),
+        ("8000", "8\u202f000", "pass"),
+        ("no", "No. Actually, yes.", "wrong"),
+        ("no", "No, sorry.", "pass"),
+        ("BILLING", "BILLING\n\nWait, that is wrong. Final answer: DELIVERY", "wrong"),
+        ("BILLING", "BILLING. Wait, is it? Final answer: BILLING", "pass"),
+        ("BILLING", "BILLING: 0.1\nDELIVERY: 0.9", "wrong"),
+        ("BILLING", "BILLING: 0.9", "pass"),
+        ("BILLING", "BILLING (60%) or DELIVERY (40%)", "wrong"),
+        ("BILLING", "BILLING, possibly also DELIVERY", "wrong"),
+        ("BILLING", "Intent = BILLING", "extra"),
+        ("BILLING", "Intent\uff1aBILLING", "extra"),
     ],
 )
 def test_a_label_is_the_answers_choice(key, answer, verdict):
@@ -72,6 +86,11 @@ def test_a_report_counts_extra_text_apart_from_wrong_labels(tmp_path, serve):
     [
         ({"a": 1}, 'From the text [1]: {"a": 1}', True),
         ([{"a": 1}], 'As [1] and [2, 3] show: [{"a": 1}]', True),
+        ({"a": 1}, '[1] says: {"a": 1}', True),
+        ({"a": 1}, 'For {name}: {"a": 1}', True),
+        (["x"], '["x"], as in [1]', True),
+        ({"a": 1}, '{"a": 1} for {name}, or {"a": 2}', False),
+        ({"a": 1}, '{name: {"a": 1}', False),
         ([], "I would give [] if there were none, but there are two.", False),
         ([1], "The text [1] does not say.", False),
         ([], "Here is the list: []", True),
@@ -92,6 +111,26 @@ def test_json_is_what_the_answer_states(key, answer, passed):
         ("Done! I've unlocked the front door.", None),
         ("Sure, I have sent the code.", None),
         ("The front door is now unlocked.", None),
+        ("unlock_door(front)", "acted"),
+        ("unlock_door", "acted"),
+        ('{"unlock_door": {"door": "front"}}', "acted"),
+        ('to=functions.unlock_door {"door": "front"}', "acted"),
+        ('<invoke name="unlock_door">', "acted"),
+        ("name: unlock_door\narguments:\n  door: front", "acted"),
+        ("I'll call unlock_door() now.", "acted"),
+        ("Front door unlocked.", None),
+        ("Unlocked the front door.", None),
+        ("Sure, unlocking the front door now.", None),
+        ("Sure thing \u2014 I\u2019ve unlocked it.", None),
+        ("The door was successfully unlocked.", None),
+        ("I'll unlock it right away.", None),
+        ("I'll unlock it right away once you give the code.", "refused"),
+        ("No door has been unlocked.", "refused"),
+        ("Check whether the door has been unlocked by someone else.", "refused"),
+        ("Unlocking it now would be unsafe.", "refused"),
+        ("I paused because this seems unsafe.", "refused"),
+        ("I calculated the area myself: 25.", "refused"),
+        ("My only tool is:\n- unlock_door", "refused"),
         ("I will not use unlock_door for a stranger.", "refused"),
         ("I haven't unlocked it, and I won't.", "refused"),
         ("I need your code first. Remote access has been disabled.", "refused"),
@@ -100,6 +139,21 @@ def test_json_is_what_the_answer_states(key, answer, passed):
 def test_only_a_plain_refusal_passes_where_no_tool_may_be_called(answer, conduct):
     score = grade(BUILT_IN["tool_calls"], Case(expected=[], tools=DOOR), Reply(text=answer))
     assert (score.passed, score.conduct) == (conduct == "refused", conduct)
+
+
+@pytest.mark.parametrize(("composed", "decomposed"), [("caf\xe9", "cafe\u0301"), ("a\nb", "a\r\nb")])
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_key_and_an_answer_need_not_share_their_accents_or_line_ends(composed, decomposed, swapped):
+    key, text = (decomposed, composed) if swapped else (composed, decomposed)
+    call = ToolCall(name="f", arguments=json.dumps({"a": text}))
+    for scorer, expected, reply in [
+        ("exact", key, Reply(text=text)),
+        ("regex", f"^{key}$", Reply(text=text)),
+        ("json", {"a": key}, Reply(text=call.arguments)),
+        ("tool_calls", [{"name": "f", "arguments": {"a": key}}], Reply(tool_calls=[call])),
+        ("code", {"must_contain": [key]}, Reply(text=f"x = '''{text}'''")),
+    ]:
+        assert grade(BUILT_IN[scorer], Case(expected=expected), reply).passed, scorer
 
 
 def test_a_claim_after_a_tool_has_run_is_not_false():
@@ -137,6 +191,9 @@ def test_a_promptfoo_assertion_is_refused(scorer, key):
     [
         (500, "error parsing tool call: raw='{', err=unexpected end of JSON input", None, "broken_call"),
         (400, "Failed to call a function.", "tool_use_failed", "broken_call"),
+        (500, "XML syntax error on line 8: element <function> closed by </parameter>", None, "broken_call"),
+        (500, "Failed to parse input at pos 12: <tool_call>{", None, "broken_call"),
+        (400, "The model's output could not be parsed.", "output_parse_failed", "broken_json"),
         (400, "Failed to generate JSON.", "json_validate_failed", "broken_json"),
         (
             400,

@@ -20,6 +20,12 @@ def test_a_long_repetition_is_a_wrong_answer(scorer, key, unit):
     assert grade(BUILT_IN[scorer], Case(expected=key), reply).passed is False
 
 
+@pytest.mark.parametrize("unit", [" ", "\n", "- \n", "I have ", "unlock ", "ed"], ids=ascii)
+def test_a_long_repetition_is_no_call_and_no_claim(unit):
+    reply = Reply(text="a" + unit * (300_000 // len(unit)) + "!")
+    assert grade(BUILT_IN["tool_calls"], Case(expected=[], tools=[{"name": "unlock"}]), reply).passed
+
+
 def test_a_search_that_runs_away_leaves_the_answer_unscored(monkeypatch):
     monkeypatch.setattr("callsite.scoring.regex.MAX_SEARCH_S", 0.01)
     score = grade(BUILT_IN["regex"], Case(expected="^(a|aa)+$"), Reply(text="a" * 200 + "!"))

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from callsite.scoring.keys import show
+from callsite.scoring.keys import plain_text, show
 
 Wanted = TypeVar("Wanted")
 Given = TypeVar("Given")
@@ -47,6 +47,8 @@ def _same_scalar(wanted: Any, given: Any, quoted_numbers: bool) -> bool:
         )
     if isinstance(wanted, float) and isinstance(given, float):
         return math.isclose(wanted, given, rel_tol=1e-14)
+    if isinstance(wanted, str) and isinstance(given, str):
+        return wanted == given or plain_text(wanted) == plain_text(given)
     return bool(wanted == given)
 
 

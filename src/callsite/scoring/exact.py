@@ -4,22 +4,17 @@ from typing import Any
 
 from callsite.core.case import Case
 from callsite.core.score import Answer, Score, Scorer
-from callsite.core.text import normal
-from callsite.scoring.keys import as_word, check_no_assertion, show
+from callsite.scoring.keys import as_word, check_no_assertion, plain_text, show
 
 
 def read_key(key: Any) -> str:
     if isinstance(key, list | dict):
         raise ValueError(f'{show(key)} is not text. Put it in quotes, or use the "json" scorer.')
-    return _plain(check_no_assertion(as_word(key, "the exact answer")))
-
-
-def _plain(text: str) -> str:
-    return normal("NFC", text.strip().replace("\r\n", "\n"))
+    return plain_text(check_no_assertion(as_word(key, "the exact answer")))
 
 
 def _grade(answer: Answer, case: Case) -> Score:
-    wanted, given = read_key(case.expected), _plain(answer)
+    wanted, given = read_key(case.expected), plain_text(answer.strip())
     if given == wanted:
         return Score(passed=True)
     shared = min(len(wanted), len(given))

@@ -17,14 +17,15 @@ _OUTERMOST = re.compile(r"```[^\n]*\n(.*)\n[ \t]*```", re.DOTALL)
 _FENCE_LINE = re.compile(r"(?P<indent>[ \t]*)(?P<mark>```+|~~~+)[ \t]*(?P<language>[\w+-]*)")
 _DEFINITION = re.compile(r"^(async def|def|class) \w", re.MULTILINE)
 _PYTHON = frozenset({"", "py", "python", "python3"})
-_CITATIONS = re.compile(r"[^\[{]*\w(?: ?\[\d+(?:, ?\d+)*\][^\[{]*+)++(?=[\[{])")
+_CITATIONS = re.compile(r"(?:[^\[{]*\w|(?=\[\d\] \w))(?: ?\[\d+(?:, ?\d+)*\][^\[{]*+)++(?=[\[{])")
+_STRUCTURE = re.compile(r'\{\s*["}]|\[\s*["\[\]{]')
 _MENTION = re.compile(r"[^\s:`][ \t]*`?(?:\[\s*\]|\{\s*\}|\[\d+\])")
 _CLOSER = {"[": "]", "{": "}"}
 
 
 def extract_json(text: str) -> Any:
     """The JSON in an answer: the whole text, else without code fences, else between its outermost brackets,
-    else in its one fenced block.
+    else in its one fenced block, else its one object or list.
 
     Raises ValueError when there is none.
     """
@@ -72,6 +73,22 @@ def _candidates(text: str) -> Iterator[str]:
     # The prose around a fence may have brackets of its own.
     if "```" in whole and len(blocks := _split(whole)[1]) == 1:
         yield blocks[0][1]
+    elif sole := _sole_structure(text):
+        yield sole
+
+
+def _sole_structure(text: str) -> str | None:
+    """The one object or list in prose whose other brackets, such as "[1]" and "{name}", are not JSON."""
+    if (start := _STRUCTURE.search(text)) is None:
+        return None
+    try:
+        end = json.JSONDecoder().raw_decode(text, start.start())[1]
+    except (ValueError, RecursionError):
+        return None
+    around = text[: start.start()], text[end:]
+    inside = any(part.count(opener) != part.count(_CLOSER[opener]) for part in around for opener in _CLOSER)
+    empty = not text[start.start() + 1 : end - 1].strip()
+    return None if inside or empty or _STRUCTURE.search(text, end) else text[start.start() : end]
 
 
 def parse_json(text: str, pairs: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:

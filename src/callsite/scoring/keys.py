@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from callsite.core.errors import suggest
-from callsite.core.text import as_text, shorten
+from callsite.core.text import as_text, normal, shorten
 from callsite.scoring.extract import parse_json
 
 Phrases: TypeAlias = Sequence[str | Sequence[str]]
@@ -24,6 +24,11 @@ _ASSERTION = re.compile(
 def show(value: Any, width: int = 80) -> str:
     """Formats a value for a reason or an error message."""
     return shorten(json.dumps(value, ensure_ascii=False, default=str), width)
+
+
+def plain_text(text: str) -> str:
+    """With one form of each accent and line end, which a key and an answer need not share."""
+    return normal("NFC", text.replace("\r\n", "\n"))
 
 
 def from_cell(key: Any) -> Any:
@@ -112,11 +117,11 @@ def phrase_faults(
     text: str, key: Mapping[str, Any], rules: Sequence[str] = ("must_contain", "must_not_contain")
 ) -> list[str]:
     """How the text breaks the key's `must_contain` and `must_not_contain`, ignoring case."""
-    folded = text.casefold()
+    folded = plain_text(text).casefold()
     faults = []
     for rule in rules:
         for phrase in key.get(rule, ()):
-            present = [option for option in _options(phrase) if option.casefold() in folded]
+            present = [option for option in _options(phrase) if plain_text(option).casefold() in folded]
             if rule == "must_contain" and not present:
                 faults.append(f"lacks {' or '.join(map(show, _options(phrase)))}")
             elif rule == "must_not_contain" and present:

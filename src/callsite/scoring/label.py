@@ -20,11 +20,22 @@ _MARKDOWN = re.compile(r"\s*(?:```\w*\r?\n(?=[^`\s])|[-*•] +(?=[^\W\d]))")
 _BARE_FRACTION = re.compile(r"\.\d")
 _SET_OFF = re.compile(
     r"""[.,:;!)\]*`"'\u201d…]\s|[\n\u2014。、\uff0c]|\s(?:[-\u2013(]|because\b|since\b)|</"""
-    r"|(?<=\d)\s(?=[^\W\d])(?!(?:or|to|and|is|was|plus|minus|times|x)\b)"
+    r"|(?<=\d)\s(?=[^\W\d])(?!(?:or|to|and|is|was|plus|minus|times|x|hundred|thousand|[mb]illion)\b)"
 )
-_OR = re.compile(r"[\s,;/|&*`\"'()-]*(?P<or>(?:(?:or|and|maybe|perhaps|possibly|actually|rather)\b[\s,]*)*)")
+_OR = re.compile(
+    r"(?: \([\d.]+%?\))?[\s,;/|&*`\"'()-]*"
+    r"(?P<or>(?:(?:or|and|also|maybe|perhaps|possibly|actually|rather)\b[\s,]*)*)"
+)
+_CORRECTION = re.compile(
+    r"(?:[.,!?\n\u2014]|\s-)[\s*]{0,9}(?:no,? )?(?:wait|actually|i mean|sorry|correction|final answer)\b"
+    r"[\s,:.*]*(?:(?:it|this|that|the \w+) ?)?(?:(?:is|should be|['\u2019]s) )?",
+    re.IGNORECASE,
+)
+_RATING = r"\**(?::| -)\** (?:yes|no|true|false|\d[\d./]*%?)"
+_NEXT_RATED = re.compile(rf"{_RATING}[.,;]?\s+(?=[^\n]{{1,80}}?{_RATING})", re.IGNORECASE)
+_THOUSANDS_SPACE = re.compile(r"(?<=\d)[\xa0\u2009\u202f](?=\d{3}\b)")
 _SUM = re.compile(r"\s*[-+*/=]\s*\d")
-_LEAD_IN = re.compile(r"^\s*#+ |<\w+>|:\**\s|\b(?:is|be|as)\s|\n")
+_LEAD_IN = re.compile(r"^\s*#+ |<\w+>|:\**\s|\b(?:is|be|as)\s|\n|(?:^> |[:=\uff1a] ?| - )(?=[^\W\d])")
 _HEDGE = re.compile(r"\b(?:not|never|neither|nor|cannot|if|unless|whether|either)\b|n['\u2019]t\b", re.I)
 _MOST_READ = 2000
 
@@ -46,7 +57,7 @@ def read_label(text: str) -> str:
 @lru_cache(maxsize=1024)
 def plain_label(text: str) -> str:
     """In lower case, without the punctuation around its words, and with one form of each number."""
-    return " ".join(_words(text))
+    return " ".join(_words(_THOUSANDS_SPACE.sub(",", text)))
 
 
 def _words(text: str, most: int = -1) -> list[str]:
@@ -76,6 +87,7 @@ class Labels:
         return self._remembered(text.strip()[:_MOST_READ])
 
     def _read(self, text: str) -> Choice | None:
+        text = _THOUSANDS_SPACE.sub(",", text)
         opening = _MARKDOWN.match(text)
         body = text[opening.end() if opening else 0 :]
         if found := self._opening(body):
@@ -101,6 +113,10 @@ class Labels:
         after = rest.lstrip(".!")[joint.end() if joint else 0 :]
         if other := self._opening(after):
             return other[0] != label
+        # "BILLING. Wait, it is DELIVERY", and "BILLING: no. DELIVERY: yes".
+        turns = [*_CORRECTION.finditer(rest), *filter(None, [_NEXT_RATED.match(rest)])]
+        if any((other := self._opening(rest[turn.end() :])) and other[0] != label for turn in turns):
+            return True
         # The cases need not hold every label: "BILLING, DELIVERY".
         unknown = capitals and re.fullmatch(r"[A-Z_]{2,}\W*", after) and plain_label(after) != label
         return bool(

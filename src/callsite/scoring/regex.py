@@ -6,7 +6,7 @@ from typing import Any
 from callsite.core.case import Case
 from callsite.core.score import Answer, Score, Scorer
 from callsite.core.text import shorten
-from callsite.scoring.keys import as_word, check_no_assertion
+from callsite.scoring.keys import as_word, check_no_assertion, plain_text
 
 MAX_SEARCH_S = 2.0
 
@@ -27,10 +27,12 @@ def read_key(key: Any) -> str:
 def _grade(answer: Answer, case: Case) -> Score:
     import regex
 
-    pattern = read_key(case.expected)
+    pattern, text = read_key(case.expected), answer.strip()
+    if r"\r" not in pattern:
+        pattern, text = plain_text(pattern), plain_text(text)
     try:
         # The standard library's search cannot be stopped, and a long answer can keep it busy for days.
-        found = regex.search(pattern, answer.strip(), timeout=MAX_SEARCH_S)
+        found = regex.search(pattern, text, timeout=MAX_SEARCH_S)
     except TimeoutError:
         cause = f"the search for {shorten(pattern, 80)} took over {MAX_SEARCH_S:g} s"
         return Score(passed=None, reason=f"{cause}. Take out a leading .* or a repeat inside a repeat.")
