@@ -197,6 +197,25 @@ def test_a_workbook_gives_its_values_as_text(site, tmp_path):
     assert made.cases[0].origin == "c.xlsx, row 4"
 
 
+def test_a_workbook_gives_percentages_and_leading_zeros_as_shown(site, tmp_path):
+    shown = [
+        (0.5, "0%", "50%"),
+        (0.125, "0%", "13%"),
+        (0.07, "0.00%", "7.00%"),
+        (0.075, "0.0%", "7.5%"),
+        (501, "00000", "00501"),
+        ("half", "0%", "half"),
+        (1234.5, "#,##0.00", "1234.5"),
+    ]
+    book = openpyxl.Workbook()
+    book.active.append(["prompt", "expected"])
+    for row, (value, code, _) in enumerate(shown, 2):
+        book.active.append(["p", value])
+        book.active.cell(row, 2).number_format = code
+    book.save(tmp_path / "c.xlsx")
+    assert pairs(site("xlsx", scorer="exact")) == [("p", text) for *_, text in shown]
+
+
 def test_a_workbook_with_two_sheets_of_cases_or_none_is_refused(site, tmp_path):
     rows = [["prompt", "expected"], ["p", "x"]]
     save(tmp_path / "c.xlsx", Train=rows, Test=rows)

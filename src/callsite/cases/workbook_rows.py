@@ -1,13 +1,17 @@
 """Excel workbooks."""
 
+import contextlib
 import io
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
 from datetime import datetime, time
+from decimal import ROUND_HALF_UP, Decimal, localcontext
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
+from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -19,6 +23,13 @@ from callsite.core.text import shorten
 from callsite.core.text_files import opened
 
 _ERROR_CELL = re.compile(rb'(<(?:\w+:)?c\s[^<>]*?\bt=)"e"')
+_NUMBER_CELL = re.compile(
+    rb"<((?:\w+:)?c\s[^<>]*)>((?:<(?:\w+:)?f\b[^<]*(?:</(?:\w+:)?f>)?)?<(?:\w+:)?v>)([^<]+)"
+)
+_STYLE = re.compile(rb'\bs="(\d+)"')
+_NUMBER_TYPE = re.compile(rb'\st="n"')
+_BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
+_PERCENT = re.compile(r"[#,]*0(?:\.(0+))?\\? ?%")
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 
@@ -35,13 +46,13 @@ def workbook_rows(path: Path, label: str, columns: Columns) -> Iterator[Row]:
 
 def _sheets(path: Path, label: str) -> dict[str, list[list[str]]]:
     try:
-        with opened(path, label) as file, CalamineWorkbook.from_filelike(_errors_as_text(file)) as book:
+        with opened(path, label) as file, CalamineWorkbook.from_filelike(_as_shown(file)) as book:
             sheets = {
                 sheet.name: book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
                 for sheet in book.sheets_metadata
                 if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
             }
-    except (CalamineError, *_ZIP_ERRORS) as error:
+    except (CalamineError, ElementTree.ParseError, *_ZIP_ERRORS) as error:
         raise CallsiteError(
             f"{label}: it cannot be read as a workbook ({shorten(str(error), 80)}). "
             "Save it again as .xlsx, with no password."
@@ -49,15 +60,39 @@ def _sheets(path: Path, label: str) -> dict[str, list[list[str]]]:
     return {name: [list(map(_text, row)) for row in rows] for name, rows in sheets.items() if rows}
 
 
-def _errors_as_text(file: IO[bytes]) -> io.BytesIO:
-    """calamine would read a cell such as #REF! as an empty one."""
+def _as_shown(file: IO[bytes]) -> io.BytesIO:
+    """A copy in which some cells are text. calamine would read #REF! as empty, 50% as 0.5 and 007 as 7."""
     copy = io.BytesIO()
     with zipfile.ZipFile(file) as given, zipfile.ZipFile(copy, "w") as made:
-        for name in dict.fromkeys(given.namelist()):
+        names = dict.fromkeys(given.namelist())
+        formats = _number_formats(given.read("xl/styles.xml")) if "xl/styles.xml" in names else {}
+        for name in names:
             if name.lower().endswith((".xml", ".rels")):
-                made.writestr(name, _ERROR_CELL.sub(rb'\1"str"', given.read(name)))
+                xml = _ERROR_CELL.sub(rb'\1"str"', given.read(name))
+                made.writestr(name, _NUMBER_CELL.sub(partial(_formatted, formats), xml) if formats else xml)
     copy.seek(0)
     return copy
+
+
+def _number_formats(styles: bytes) -> dict[int, str]:
+    """By style number, each format that shows a percentage or leading zeros."""
+    root = ElementTree.fromstring(styles)
+    own = {each.get("numFmtId"): each.get("formatCode", "") for each in root.iterfind("{*}numFmts/*")}
+    codes = (
+        (own | _BUILT_IN_FORMATS).get(each.get("numFmtId"), "") for each in root.iterfind("{*}cellXfs/*")
+    )
+    return {n: code for n, code in enumerate(codes) if _PERCENT.fullmatch(code) or re.fullmatch("00+", code)}
+
+
+def _formatted(formats: dict[int, str], cell: re.Match[bytes]) -> bytes:
+    tag, style = _NUMBER_TYPE.sub(b"", cell[1]), _STYLE.search(cell[1])
+    if b' t="' not in tag and style and (code := formats.get(int(style[1]))):
+        with contextlib.suppress(ValueError), localcontext(rounding=ROUND_HALF_UP):
+            number = Decimal(f"{float(cell[3]):.15g}")
+            percent = _PERCENT.fullmatch(code)
+            shown = format(number, f".{len(percent[1] or '')}%" if percent else f"0{len(code)}.0f")
+            return b'<%s t="str">%s%s' % (tag, cell[2], shown.encode())
+    return cell[0]
 
 
 def _text(cell: Any) -> str:
