@@ -1,16 +1,19 @@
 import contextlib
 import csv
 import io
+import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from callsite import Case, Project, Score, Variant
+from callsite.cases.reader import read_cases
 from callsite.cases.table_rows import table_rows
 from callsite.cli.export import command as export
 from callsite.core.spreadsheet import as_csv, from_cell
 from callsite.core.text import printable
+from callsite.interop.paper.exporter import export_records
 from tests.support.exchange import LAMP, facts, imported, results_in, write_layout
 from tests.support.mock import chat, error
 from tests.support.projects import model, project, site
@@ -59,6 +62,22 @@ def test_a_run_survives_export_and_import(ran, tmp_path, monkeypatch, target, ki
     assert facts(results) == facts(ran.results())
     assert next(iter(results.sites["actuator"].cells["paid"].observations)).score.parts == {"recall": 0.25}
     assert ("0 disagree" in summary) == target.endswith("/")
+
+
+def test_a_record_has_the_temperature_that_was_sent(tmp_path, serve):
+    server = serve(lambda call: chat(str(call.body.get("temperature"))))
+    calls = [{"protocol": "openai", "settings": each} for each in ({"temperature": 0.7}, {})]
+    cases = [{"prompt": str(n), "expected": "x", "recorded": call} for n, call in enumerate(calls)]
+    (tmp_path / "c.jsonl").write_text(json.dumps(cases))
+    sites = [
+        site(1, variants={"warm": Variant(temperature=0.9)}),
+        site(read_cases(tmp_path / "c.jsonl"), "recorded"),
+    ]
+    made = project(tmp_path, model(server), sites=sites)
+    made.run()
+    rows = export_records(made.study, made.results())
+    assert [row["temperature"] for row in rows] == [0, 0.9, 0.7, None]
+    assert [row["output"] for row in rows][1:] == ["0.9", "0.7", "None"]
 
 
 def test_exported_cases_ask_a_new_model_the_very_same(ran, tmp_path, monkeypatch, serve):

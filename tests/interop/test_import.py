@@ -130,6 +130,8 @@ def test_of_two_appended_runs_the_later_counts(tmp_path):
         ([RECORDS[0] | {"model": "a\x1b[2J"}], [], "cannot be a name"),
         ([RECORDS[0] | {"case_id": "\ud83d"}], [], '"case_id"'),
         ([RECORDS[0] | {"passed": True}], [], "line 1 has another answer"),
+        ([RECORDS[0] | {"category": "HA"}], [], 'line 10: the site "HA" is nearly "ha_action"'),
+        ([RECORDS[0] | {"category": None}], [], 'line 10: "category" is empty'),
         ([[1]], [], "is not an object"),
         ([], [CASES[0] | {"expected": "other"}], 'line 5: "ha-list-001" has another "expected" in'),
         ([], [CASES[2] | {"id": "new", "expected": "on"}], 'line 5: "expected" cannot be scored'),

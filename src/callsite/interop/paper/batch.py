@@ -11,8 +11,8 @@ from callsite.core.case import Case
 from callsite.core.chat import Outcome
 from callsite.core.errors import CallsiteError
 from callsite.core.model import Model
-from callsite.core.text import count, shorten
-from callsite.interop.paper.fields import at_limit, default_site, group_of, site_of
+from callsite.core.text import count, normal, shorten
+from callsite.interop.paper.fields import at_limit, category_of, default_site, group_of, site_of
 from callsite.interop.paper.live import LiveBatch
 from callsite.interop.paper.rows import CaseRow, RecordRow, check_row
 from callsite.interop.paper.sources import Source
@@ -64,6 +64,10 @@ class Batch:
     def _site(self, row: CaseRow | RecordRow) -> ImportedSiteRow:
         name = row.site or site_of(row.category)
         if name not in self.sites:
+            exported = row.spec if isinstance(row, RecordRow) else row.scorer
+            for other in () if exported else self.sites:
+                if _folded(category_of(name)) == _folded(category_of(other)) and not row.site:
+                    raise ValueError(f'the site "{name}" is nearly "{other}". Spell them the same.')
             self.sites[name] = default_site(name)
         return self.sites[name]
 
@@ -120,6 +124,10 @@ class Batch:
 
 
 _MERGED = ("prompt", "messages", "tools", "expected", "group", "family")
+
+
+def _folded(name: str) -> str:
+    return normal("NFKC", name).casefold().rstrip(".")
 
 
 def _default_group(row: CaseRow | RecordRow, case_id: str) -> str | None:

@@ -4,13 +4,14 @@ import contextlib
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from callsite.core.case import Case
-from callsite.core.chat import Json, Outcome, Reply
+from callsite.core.chat import Json, Outcome, Reply, Request
 from callsite.core.observations import Observation
 from callsite.core.results import Cell, Results, SiteResults
 from callsite.interop.paper.fields import OWN_SCORER, at_limit, category_of, default_site, group_of, site_of
+from callsite.models.call import Call
 from callsite.store.database import Database
 from callsite.store.imported import ImportedRecord, read_records, trial_times
 from callsite.study.imported import ImportedSite
@@ -41,14 +42,24 @@ def export_records(study: Study, results: Results) -> list[Json]:
                     reply, origin = replies.get(each.trial, Reply()), origins.get(each.trial)
                     row = _record(site, cell, each, reply) | about[each.case]
                     if origin is None:
-                        row |= {
-                            "temperature": study.models[cell.model].model.temperature,
-                            "ts": times.get(each.trial),
-                        }
+                        temperature = _temperature(study, site.name, cell, site.cases[each.case])
+                        row |= {"temperature": temperature, "ts": times.get(each.trial)}
                     else:
                         row |= {"temperature": origin.temperature, "ts": origin.ts, "output": origin.output}
                     rows.append(row | _beyond_the_paper(results, site, cell, each, origin))
     return rows
+
+
+def _temperature(study: Study, name: str, cell: Cell, case: Case) -> float | None:
+    """What the model was asked with. None where that was left to its server, or to the user's agent."""
+    site = next(each.site for each in study.sites[name].site_variants if each.variant == cell.variant)
+    model = study.models[cell.model].model
+    if site.agent and site.temperature is None and "temperature" not in model.fixed:
+        return None
+    request = replace(
+        case.recorded.request if case.recorded else Request(messages=()), overrides=site.overrides
+    )
+    return {**request.settings, **Call(request=request).imposed(model)}.get("temperature")
 
 
 def _record(site: SiteResults, cell: Cell, seen: Observation, reply: Reply) -> Json:

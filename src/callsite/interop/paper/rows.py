@@ -128,6 +128,8 @@ def check_row(kind: type[Row], fields: Any) -> Row:
     name = ".".join(map(str, fault["loc"])) or "expected"
     if fault["type"] == "missing":
         raise ValueError(f'"{name}" is missing. Add it, or delete the row.')
+    if fault["input"] in (None, ""):
+        raise ValueError(f'"{name}" is empty. Fill it in, or delete the row.')
     if fault["type"] == "value_error":
         raise ValueError(f'in "{name}", {fault["ctx"]["error"]}')
     cause = fault["msg"].replace("Input", "it").replace("String", "it").partition(", unable")[0]
