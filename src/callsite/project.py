@@ -1,12 +1,14 @@
 """The way in from Python: sites and models to run, report on and plan for."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from callsite.config.load import config_path, load_config
 from callsite.config.schema import Config
+from callsite.core.errors import CallsiteError, suggest
 from callsite.core.model import Model
 from callsite.core.results import Results
 from callsite.core.site import Site
@@ -37,7 +39,8 @@ class Project:
         reference: str | None = None,
         folder: str | Path = ".",
     ) -> None:
-        self.folder = Path(folder)
+        self.folder = Path(folder).expanduser()
+        _names("reference", () if reference is None else [reference])
         self.study = Study(sites, models, reference, self.folder.absolute())
         self._config = Config()
         self._tables: Tables | None = None
@@ -82,8 +85,8 @@ class Project:
         from callsite.running.workloads import RunOptions
 
         options = RunOptions(
-            models=[models] if isinstance(models, str) else models,
-            sites=[sites] if isinstance(sites, str) else sites,
+            models=_names("models", models),
+            sites=_names("sites", sites),
             repeat=repeat,
             limit=limit,
             budget=budget,
@@ -108,8 +111,7 @@ class Project:
         """Learns a student at each site whose answers come from a fixed set. It calls no model."""
         from callsite.traffic.students import learn_students
 
-        names = [sites] if isinstance(sites, str) else sites
-        return learn_students(self.study, self._path, names, encoder or self._config.encoder)
+        return learn_students(self.study, self._path, _names("sites", sites), encoder or self._config.encoder)
 
     @cached_property
     def deployment(self) -> "Deployment":
@@ -135,4 +137,18 @@ class Project:
         from callsite.planning.limits import Limits
         from callsite.planning.plan import make_plan
 
+        known = [field.name for field in fields(Limits)]
+        for name in limits:
+            if name not in known:
+                raise CallsiteError(f'plan() has no limit "{name}". {suggest(name, known)}')
         return make_plan(self.results(), Limits(**limits), reference=reference)
+
+
+def _names(argument: str, given: Iterable[str]) -> list[str]:
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for name in names:
+        if not isinstance(name, str):
+            raise CallsiteError(
+                f"{argument} takes names, and was given a {type(name).__name__}. Give its name."
+            )
+    return names

@@ -50,6 +50,10 @@ def load(tmp_path):
         ('[models."a+b"]\nmodel = "openai:x"', "cannot be a name"),
         ("[models.a]\n", "models.a.model is missing"),
         ("[models.a]\nmodel = openai", "line 2"),
+        ('[models.a]\r\nmodel =\xa0"openai:a"', "an invisible character there, U+00A0"),
+        (f"```toml\n{MODEL}```", "Remove the code fence"),
+        (MODEL.replace("\n", "\r"), "LF or CRLF line ends"),
+        ('[gateway]\nstate = "valkey://:secret@box"', "gateway.state: not an address"),
         (SITE + "max_token = 5", 'sites.s.max_token: unknown key. Did you mean "max_tokens"?'),
         (
             SITE + "[sites.s.variants.v]\nsytem = 'x'",

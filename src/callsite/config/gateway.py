@@ -1,10 +1,19 @@
 """The `[gateway]` table, and the tables inside it."""
 
+import re
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from callsite.config.toml import Section
+
+
+def _check_state(url: str) -> str:
+    if not re.match(r"rediss?://|unix://|\$\{\w+\}$", url):  # It is not quoted, as it may hold a password.
+        raise ValueError(
+            'not an address. Write it like "redis://:${REDIS_PASSWORD}@host:6379/0", for Valkey too.'
+        )
+    return url
 
 
 class RecordSection(Section):
@@ -46,7 +55,7 @@ class GatewaySection(Section):
     max_body_mb: Annotated[float, Field(gt=0)] = 32.0
     allowed_origins: list[str] = []  # noqa: RUF012 - pydantic copies defaults
     drain_seconds: Annotated[float, Field(ge=0)] = 30.0
-    state: Annotated[str, Field(pattern=r"^(rediss?://|unix://|\$\{\w+\}$)")] | None = None
+    state: Annotated[str, AfterValidator(_check_state)] | None = None
     """The Redis or Valkey server that gateways on several machines share."""
     record: RecordSection = Field(default_factory=RecordSection)
     audit: AuditSection = Field(default_factory=AuditSection)

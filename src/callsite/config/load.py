@@ -11,7 +11,7 @@ from callsite.core.errors import CallsiteError
 
 
 def config_path(given: str | Path | None) -> Path:
-    path = Path(given or CONFIG_NAME)
+    path = Path(given or CONFIG_NAME).expanduser()
     return path / CONFIG_NAME if path.is_dir() else path
 
 

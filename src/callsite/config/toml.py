@@ -50,17 +50,26 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
         if not _DEEP_KEY.search(text) and not too_deep(tables := tomllib.loads(text)):
             return tables
     except tomllib.TOMLDecodeError as error:
-        fix = (
-            "A table or a key may be given only once."
-            if str(error).startswith("Cannot")
-            else "Text needs straight quotes, a Windows path 'single' ones, and a number no commas."
-        )
-        raise CallsiteError(f"{path}: not valid TOML: {error}. {fix}") from error
+        raise CallsiteError(f"{path}: not valid TOML: {error}. {_fix(text, str(error))}") from error
     except ValueError:
         raise CallsiteError(f"{path}: a number in it is too long. Put it in quotes.") from None
     except RecursionError:
         pass
     raise CallsiteError(f"{path}: it is nested more than {MAX_DEPTH} levels deep. Flatten it.")
+
+
+def _fix(text: str, error: str) -> str:
+    if error.startswith("Cannot"):
+        return "A table or a key may be given only once."
+    if place := re.search(r"line (\d+), column (\d+)", error):
+        rest = text.replace("\r\n", "\n").split("\n")[int(place[1]) - 1][int(place[2]) - 1 :]
+        if rest.startswith("```"):
+            return "Remove the code fence."
+        if rest.startswith("\r"):
+            return "Save it with LF or CRLF line ends."
+        if rest and not rest[0].isascii() and not rest[0].isprintable():
+            return f"There is an invisible character there, U+{ord(rest[0]):04X}. Type that part again."
+    return "Text needs straight quotes, a Windows path 'single' ones, and a number no commas."
 
 
 def validate(schema: type[S], data: Mapping[str, Any], where: str) -> S:
@@ -98,7 +107,8 @@ def _explain(schema: type[Section], problem: Mapping[str, Any]) -> str:
     if problem["type"] in ("model_type", "dict_type"):
         some = ", ".join(_keys_at(schema, path)[:2]) if problem["type"] == "model_type" else ""
         return f"{place}: must be a table, such as [{place}] with its keys below{some and f' ({some}, …)'}."
-    return f"{place}: {problem['msg'].replace('Input should', 'must')}, not {problem['input']!r:.60}."
+    rule = re.sub(r"^\w+ should", "must", problem["msg"])
+    return f"{place}: {rule}, not {problem['input']!r:.60}."
 
 
 def _right_place(schema: type[Section], key: str) -> str | None:

@@ -106,7 +106,8 @@ class Site(Variant):
         messages = list(self._conversation(case))
         system = self.system(case) if callable(self.system) else self.system
         if self.system is not None and not isinstance(system, str):
-            raise CallsiteError(f'its "system" function returned {type(system).__name__}. Return text.')
+            given = 'its "system" function returned' if callable(self.system) else 'its "system" is a'
+            raise CallsiteError(f"{given} {type(system).__name__}. Give text.")
         if system:
             # The site's prompt is what is under test, so it replaces the one that a case was recorded with.
             if messages and messages[0].get("role") in ("system", "developer"):
