@@ -110,6 +110,7 @@ def test_a_killed_worker_changes_nothing_and_limits_hold_across_the_cluster(clus
     done = finish(run, 300)
     assert done.returncode == 0, done.stderr
     assert "60 model calls made" in done.stderr
+    assert "7 calls of unknown cost" in done.stderr
 
     # Only the calls in flight were sent again, and the one that the server turned away.
     assert [len(server.calls) for server in servers] == [30 + 3 + 1, 30 + 4 + 1]

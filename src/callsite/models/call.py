@@ -82,6 +82,7 @@ class Call:
     """No client waits for it, as for an audit, so it is left out where it could hold up one that does."""
     in_cascade: bool = False
     """Its model takes turns with others on every request, so it must stay in memory beside them."""
+    workers_lost: int = 0
     attempts: list["Attempt"] = field(default_factory=list)
     """Filled in by the endpoint, also when the call fails or is cancelled."""
 

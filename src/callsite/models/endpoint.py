@@ -19,7 +19,7 @@ from callsite.models.budget import Budget
 from callsite.models.call import Attempt, Call, Proxied
 from callsite.models.connection import Response
 from callsite.models.deadlines import LOADING_S
-from callsite.models.failures import Broken, Malformed, Overdue, ProviderCrashed, Rejected
+from callsite.models.failures import Broken, Malformed, Overdue, ProviderCrashed, Rejected, WorkerLost
 from callsite.models.forecast import Forecast, History
 from callsite.models.http import HttpTransport
 from callsite.models.load import Load, Visit
@@ -134,7 +134,7 @@ class Endpoint:
             replica = self._choose(failed)
             try:
                 return await self._attempt(replica, call)
-            except _Crowded:
+            except (_Crowded, WorkerLost):
                 continue
             except CallFailed as failure:
                 sent = call.attempts and call.attempts[-1].started is not None

@@ -84,6 +84,10 @@ class BrokeOff(Broken):
     """That happened after the server had accepted the call, so it may be billed."""
 
 
+class WorkerLost(BrokeOff):
+    """The process that was making the call died. It is sent again, whatever the model's `retries`."""
+
+
 class TimedOut(CallFailed):
     """The server took longer than the model's timeout."""
 

@@ -13,6 +13,7 @@ from callsite.core.chat import Reply
 from callsite.core.errors import CallFailed
 from callsite.core.text import shorten
 from callsite.models.call import Attempt, Call
+from callsite.models.failures import BrokeOff, WorkerLost
 from callsite.models.transport import Transport
 from callsite.running.cluster.actor import Actor, Assignment
 from callsite.wire.writer import Completion
@@ -38,31 +39,30 @@ class RemoteTransport(Transport):
         self._failure: CallFailed | None = None
 
     async def send(self, call: Call, attempt: Attempt) -> None:
-        for _ in range(_LIVES):
-            try:
-                async with asyncio.timeout(self._patience):
-                    await self.start()
-            except TimeoutError:
-                raise CallFailed(
-                    "Its worker died, and the cluster has no room for another.", fatal=True
-                ) from None
-            if self._failure:
-                raise self._failure
-            worker = self._worker
-            attempt.start(timed=False)  # The worker enforces the timeout.
-            try:
-                outcome: Reply | CallFailed = await worker.complete.remote(call.request)
-            except RayError as error:
-                cause = error
-                if worker is self._worker:
-                    log.warning("%s lost its worker. Its calls in flight go to a new one.", self.model.name)
-                    await self.close()
-                continue
-            if isinstance(outcome, CallFailed):
-                raise outcome
-            attempt.finish(Completion(outcome))
-            return
-        raise _died(f"{_LIVES} workers died on one call", cause, "Check the nodes' memory.")
+        try:
+            async with asyncio.timeout(self._patience):
+                await self.start()
+        except TimeoutError:
+            raise CallFailed(
+                "Its worker died, and the cluster has no room for another.", fatal=True
+            ) from None
+        if self._failure:
+            raise self._failure
+        worker = self._worker
+        attempt.start(timed=False)  # The worker enforces the timeout.
+        try:
+            outcome: Reply | CallFailed = await worker.complete.remote(call.request)
+        except RayError as error:
+            if worker is self._worker:
+                log.warning("%s lost its worker. Its calls in flight go to a new one.", self.model.name)
+                await self.close()
+            call.workers_lost += 1
+            if call.workers_lost < _LIVES:
+                raise WorkerLost("Its worker died.") from None
+            raise _died(f"{_LIVES} workers died on one call", error, "Check the nodes' memory.") from None
+        if isinstance(outcome, CallFailed):
+            raise outcome
+        attempt.finish(Completion(outcome))
 
     async def start(self) -> None:
         """Waits until it has a worker. If none can serve, its calls say why."""
@@ -101,4 +101,4 @@ class RemoteTransport(Transport):
 
 def _died(what: str, error: RayError, fix: str) -> CallFailed:
     lines = [line for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
-    return CallFailed(f"{what}: {shorten(lines[-1], 400).rstrip('.')}. {fix}", fatal=True)
+    return BrokeOff(f"{what}: {shorten(lines[-1], 400).rstrip('.')}. {fix}", fatal=True)
