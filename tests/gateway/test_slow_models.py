@@ -3,8 +3,11 @@
 import asyncio
 import json
 
+import anthropic
+import openai
 import pytest
 from aiohttp import web
+from google import genai
 
 from tests.gateway.served import at, until
 from tests.support.mock import chat, error
@@ -83,6 +86,30 @@ async def test_a_hung_model_loses_only_the_first_clients_that_give_up(routed, to
         route.now += 5  # So that some are probes.
     assert answers == [None] * lost + ["big"] * (30 - lost)
     assert (await route.served.send("GET", "/health")).json["models_failing"] == 1
+
+
+@pytest.mark.parametrize("sdk", ["openai", "anthropic", "gemini"])
+async def test_an_sdk_that_states_its_timeout_loses_not_even_the_first_call(routed, sdk):
+    route = await routed(**HOSTED)
+    route.seconds, url, said = 1e6, route.served.url, [{"role": "user", "content": "Hi"}]
+    if sdk == "gemini":
+        options = genai.types.HttpOptions(base_url=url, timeout=40_000)
+        client = genai.Client(api_key="any", http_options=options).aio
+        call = client.models.generate_content(model="a", contents="Hi")
+    elif sdk == "openai":
+        client = openai.AsyncOpenAI(base_url=f"{url}/v1", api_key="any", timeout=40)
+        call = client.chat.completions.create(model="a", messages=said)
+    else:
+        client = anthropic.AsyncAnthropic(base_url=url, api_key="any", timeout=40)
+        call = client.messages.create(model="a", messages=said, max_tokens=9)
+    asking = asyncio.create_task(call)
+    await until(lambda: route.due)
+    await route.advance(29)
+    assert route.small.replicas[0].claims == 1
+    await route.advance(2)
+    await asking
+    await (client.aclose() if sdk == "gemini" else client.close())
+    assert (route.served.records[-1].model, route.served.records[-1].cause) == ("big", "timeout")
 
 
 async def test_a_model_that_hangs_after_fast_answers_loses_no_call_and_recovers(routed):

@@ -1,7 +1,9 @@
 """Which HTTP headers pass through the gateway."""
 
+import contextlib
 from collections.abc import Collection, Mapping
 from functools import cache
+from math import inf
 
 from aiohttp import web
 from yarl import URL
@@ -11,6 +13,8 @@ from callsite.wire.base import Wire
 from callsite.wire.registry import WIRES
 
 _TRACING = ("traceparent", "tracestate", "baggage")
+_TIMEOUTS = ("x-stainless-read-timeout", "x-stainless-timeout", "x-server-timeout")
+"""Where the SDKs of OpenAI, Anthropic and Google put their timeout."""
 _KEYS = frozenset({"authorization", *(wire.key_header for wire in WIRES if wire.key_header)})
 
 _KEY_PARAMETERS = [wire.key_parameter for wire in WIRES if wire.key_parameter]
@@ -37,6 +41,15 @@ def client_headers(request: web.Request) -> tuple[dict[str, str], dict[str, str]
         found = keys if name in _KEYS else others
         found[name] = f"{found[name]},{value}" if name in found else value
     return keys, others
+
+
+def stated_patience(headers: Mapping[str, str]) -> float:
+    """The seconds after which the client says that it gives up."""
+    for name in _TIMEOUTS:
+        if name in headers:
+            with contextlib.suppress(ValueError):
+                return seconds if (seconds := float(headers[name])) > 0 else inf
+    return inf
 
 
 @cache

@@ -14,7 +14,7 @@ from aiohttp import web
 from prometheus_client.core import Metric
 
 from callsite.gateway.audits import Audits
-from callsite.gateway.headers import client_headers, common_headers, is_plain, without_key
+from callsite.gateway.headers import client_headers, common_headers, is_plain, stated_patience, without_key
 from callsite.gateway.hub import Hub
 from callsite.gateway.metrics import Metrics, merged
 from callsite.gateway.shared import UNREACHABLE, SharedState
@@ -154,6 +154,7 @@ class Gateway:
             lends=not (own and own.target.as_asked) or own.target.is_reference,
             raw=raw,
             url=without_key(request),
+            patience_s=stated_patience(headers),
         )
 
     def in_flight(self) -> _InFlight:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import inf
 from typing import Any, NamedTuple, Protocol
 
 from yarl import URL
@@ -67,6 +68,8 @@ class Proxied:
     url: URL | None = None
     """With `raw`: the client's body, and its path and query."""
     via: str | None = None
+    patience_s: float = inf
+    """After how long the client has said that it gives up."""
     stream: ResponseStream | None = None
     """Where the reply goes while it arrives."""
 

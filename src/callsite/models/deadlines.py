@@ -21,6 +21,7 @@ IDLE_S = 60.0
 LEAST_PATIENCE_S = 0.5
 """A client that leaves sooner was not waiting."""
 _TIMES_SLOWEST = 4
+_PART_OF_PATIENCE = 0.75
 _MOST_STRETCH_S = 30.0
 _PATIENCE_KEPT_S = 600.0
 _MOST_KINDS = 1000
@@ -49,7 +50,12 @@ class _Latency:
     def before_client_leaves(self, now: float) -> float:
         if now >= self.patience_until:
             return inf
-        return min(max([self.patience / 2, *self.waits]), 0.75 * self.patience)
+        return min(max([self.patience / 2, *self.waits]), _PART_OF_PATIENCE * self.patience)
+
+    def within(self, patience: float) -> float:
+        """A model that is known to answer just in time is waited for."""
+        limit = _PART_OF_PATIENCE * patience
+        return limit if limit == inf or limit > max(self.waits, default=0) else inf
 
 
 @dataclass(slots=True)
@@ -59,6 +65,8 @@ class _Wait:
     may_load: bool
     moved: float
     """When the server last got on with this call, or with one that may be ahead of it."""
+    last_chance: float
+    """Seconds after which only the next model can still answer this call's client."""
 
 
 class Deadlines:
@@ -80,14 +88,14 @@ class Deadlines:
     def note_loaded(self) -> None:
         self._answered_at = monotonic()
 
-    def watch(self, attempt: Attempt, kind: Hashable) -> None:
-        """It must be followed by `forget`."""
+    def watch(self, attempt: Attempt, kind: Hashable, patience: float) -> None:
+        """It must be followed by `forget`. `patience` is the wait that its own client has stated."""
         if (latency := self._latencies.get(kind)) is None:
             if len(self._latencies) >= _MOST_KINDS:
                 del self._latencies[next(iter(self._latencies))]
             latency = self._latencies[kind] = _Latency()
         now = monotonic()
-        self._waits[attempt] = _Wait(latency, now, self.may_be_loading, now)
+        self._waits[attempt] = _Wait(latency, now, self.may_be_loading, now, latency.within(patience))
         if not self._checking:
             self._checking = True
             asyncio.get_running_loop().call_later(CHECK_S, self._check)
@@ -138,7 +146,7 @@ class Deadlines:
             deadline, last_chance = limits[id(latency)]
             if ahead < wait.since + deadline:  # A server that works through its queue has not hung.
                 wait.moved = now
-            if now - wait.since > last_chance:
+            if now - wait.since > min(last_chance, wait.last_chance):
                 attempt.expire(now - wait.since)
             elif now - wait.moved > deadline + LOADING_S * wait.may_load:
                 latency.missed = deadline

@@ -8,6 +8,7 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from math import inf
 from typing import TypeAlias
 
 from yarl import URL
@@ -277,7 +278,8 @@ class Endpoint:
         breaker, visit = replica.breaker, None
         probe = breaker.enter()
         if watched := not call.may_retry:  # Another model may yet answer.
-            replica.deadlines.watch(attempt, (call.kind, call.stream is not None))
+            patience = call.proxied.patience_s if call.proxied and not call.optional else inf
+            replica.deadlines.watch(attempt, (call.kind, call.stream is not None), patience)
         try:
             async with attempt.timed(call.stream, from_now=self._policy.times_queue):
                 visit = await replica.enter()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import inf
 
 from yarl import URL
 
@@ -28,6 +29,7 @@ class Forwarded:
     """With no `home`, whether a reference that has no key of its own may have the client's."""
     raw: bytes | None = None
     url: URL | None = None
+    patience_s: float = inf
 
     def to(self, target: Target, client: ClientRequest) -> Proxied:
         at_home = target.endpoint.server == self.home
@@ -45,6 +47,7 @@ class Forwarded:
             raw=self.raw,
             url=self.url,
             via=self.via,
+            patience_s=self.patience_s,
         )
 
 
