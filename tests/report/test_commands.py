@@ -60,6 +60,8 @@ def test_no_output_replaces_an_input_or_belies_its_ending(folder):
         (["export", "-o", "cases.jsonl"], "part of the project"),
         (["report", "-o", "sub/../cases.jsonl"], "part of the project"),
         (["plan", "--routes", "callsite.toml"], "part of the project"),
+        (["report", "-o", "routes.toml"], "part of the project"),
+        (["export", "-o", ".callsite/store.db"], "part of the project"),
         (["report", "-o", "report.pdf"], "writes no .pdf files"),
     ]:
         done = callsite(folder, *arguments)

@@ -57,10 +57,15 @@ def command(
 
 def check_output(output: Path | None, config: Path | None, format_: str | None) -> None:
     from callsite.config.load import config_path, is_input
+    from callsite.config.routes import ROUTES_FILE
+    from callsite.store.files import STATE_FOLDER
 
     if output is None:
         return
-    if is_input(output, config_path(config)):
+    path, target = config_path(config), output.resolve()
+    is_store = target.parent == (path.parent / STATE_FOLDER).resolve() and target.suffix.startswith(".db")
+    is_routes = format_ != "toml" and target == (path.parent / ROUTES_FILE).resolve()
+    if is_store or is_routes or is_input(output, path):
         raise CallsiteError(f"{output} is part of the project, and would be lost. Write to another file.")
     if format_ is None and output.suffix.lower() in _NOT_WRITTEN:
         raise CallsiteError(f"{output}: callsite writes no {output.suffix} files. See --format in --help.")
