@@ -11,8 +11,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(VENV)/.product
 	$(BIN)/callsite demo
 
+# One process more than there are cores, since tests also wait.
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses auto --quiet
+	$(BIN)/pytest --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --quiet
 
 # Each test installs the server that it needs under .servers/, once, and starts it on loopback.
 test-real: $(VENV)/.dev system-packages
