@@ -12,21 +12,19 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from callsite.core.case import content_text
 from callsite.core.record import CallRecord
 from callsite.store import traffic as store
 from callsite.store.database import Database, StoreError, storable
 from callsite.store.sightings import Sighting, keep_latest, save_sightings
 from callsite.store.traffic import SiteRow, Tallies, Tally
 from callsite.traffic.discovery.learner import MOST_SITES, OVERFLOW, Example, Learner
-from callsite.traffic.discovery.sketch import Sketch, Sketcher, system_text, user_texts
+from callsite.traffic.discovery.sketch import Sketch, Sketcher
 from callsite.traffic.discovery.templates import FREE_FORM, Found, Template
-from callsite.traffic.overlap import stranded
+from callsite.traffic.overlap import PromptSampler
 from callsite.traffic.recorder import Recorder, expire
 from callsite.traffic.records import read_records
 from callsite.traffic.roster import Roster
 from callsite.traffic.sightings import GATEWAY, Match, match
-from callsite.wire.codec import MALFORMED
 
 log = logging.getLogger(__name__)
 
@@ -38,9 +36,6 @@ _FOLLOWED_RECORDS = 200
 _FOLLOWED_TRACED = 1000
 _EXPIRY_S = 3600.0
 _MOST_MODELS = 300
-_EAGER_PAIRS = 20
-_PAIR_EVERY_S = 10.0
-_MOST_COMPARED = 4_000_000
 _BYTES_PER_SIGHTING = 2000
 """A gateway keeps one for each so many bytes of the recording limit, which adds about 4% to it."""
 _USUAL_LIMIT = 500e6
@@ -79,8 +74,7 @@ class Ledger:
         self._changes: list[Callable[[sqlite3.Connection], None]] = []
         self._labels: set[str] = set()
         self._models: set[str] = set()
-        self._prompts: dict[str, str] = {}
-        self._pairs: dict[str, tuple[int, float]] = {}
+        self._prompts = PromptSampler()
         self._next_lesson = 0.0
         self._said: set[str] = set()
         self._traced = 0
@@ -260,7 +254,10 @@ class Ledger:
             _add(example.tallies, key, entry.tally)
         if entry.call is None:
             return None
-        self._compare(site, entry.call)
+        if overlap := self._prompts.compare(site, entry.call):
+            self._changes.append(
+                partial(store.add_overlap, site=site, length=overlap[0], stranded=overlap[1])
+            )
         return site, example, entry.call, entry.sighting
 
     def _learn(self, sketch: Sketch) -> tuple[str, Example | None]:
@@ -300,27 +297,6 @@ class Ledger:
             self._models.add(name)
         return storable(name)
 
-    def _compare(self, site: str, call: CallRecord) -> None:
-        """Samples how much of one call's prompt comes again in the next."""
-        pairs, due = self._pairs.get(site, (0, 0.0))
-        if pairs >= _EAGER_PAIRS and call.time < due:
-            return
-        try:
-            messages = call.request.messages
-            text = system_text(messages) + "".join(map(content_text, user_texts(messages)[:1]))
-        except MALFORMED:
-            return
-        if (earlier := self._prompts.pop(site, None)) is not None:
-            self._pairs[site] = (pairs + 1, call.time + _PAIR_EVERY_S)
-            length = sum(len(str(message.get("content") or "")) for message in messages)
-            self._changes.append(
-                partial(store.add_overlap, site=site, length=length, stranded=stranded(earlier, text))
-            )
-        if earlier is None or pairs + 1 < _EAGER_PAIRS:
-            self._prompts[site] = text
-            while sum(map(len, self._prompts.values())) > _MOST_COMPARED:
-                del self._prompts[next(iter(self._prompts))]
-
     def _record(
         self, connection: sqlite3.Connection, heard: list[_Heard], matches: Mapping[Sighting, Match]
     ) -> None:
@@ -348,8 +324,7 @@ class Ledger:
             _add(self._counts[heir], key, tally)
         self._changes.append(partial(store.retire_site, site=site, heir=heir))
         self.roster.count(heir, self.roster.drop(site))
-        self._prompts.pop(site, None)
-        self._pairs.pop(site, None)
+        self._prompts.forget(site)
 
     def _revise(self) -> None:
         started = time.thread_time()
