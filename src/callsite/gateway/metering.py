@@ -4,6 +4,7 @@ import contextlib
 import re
 import time
 from collections.abc import AsyncIterator
+from functools import lru_cache
 
 from aiohttp import web
 
@@ -91,7 +92,10 @@ class Meter:
         if endpoint.budget.cap is None or not (self._embeds or self._completes):
             return None
         # A name that no server lists is sent to that of another model, whose price is not its own.
-        pricing = endpoint.pricing if self._target.as_asked else _on_same_server(endpoint.model, client.model)
+        pricing, like = endpoint.pricing, endpoint.model
+        if not self._target.as_asked:
+            spec = f"{like.provider}:{shorten(client.model, 100)}"
+            pricing = _pricing_at(spec, tuple(like.replicas), like.local)
         pricing = endpoint.budget.counted_at(pricing, EMBEDDING_PRICE if self._embeds else CHAT_PRICE)
         if not endpoint.budget.covers(pricing):
             return None
@@ -108,6 +112,6 @@ class Meter:
         return self._cost
 
 
-def _on_same_server(model: Model, name: str) -> Pricing:
-    spec = f"{model.provider}:{shorten(name, 100)}"
-    return Pricing(Model(name=spec, model=spec, base_url=model.base_url, local=model.local))
+@lru_cache(maxsize=64)  # Searching the price list costs more than relaying a call.
+def _pricing_at(spec: str, replicas: tuple[str, ...], local: bool | None) -> Pricing:
+    return Pricing(Model(name=spec, model=spec, base_url=replicas, local=local))

@@ -127,9 +127,9 @@ class Gateway:
         """
         if self.shared.redis and self.router.budget.cap is not None:
             with contextlib.suppress(*UNREACHABLE):
-                return (
-                    await asyncio.to_thread(self.shared.spend_here.exchange, *self.router.budget.charged, 0)
-                )[0]
+                day, charged = self.router.budget.charged
+                others, _, _ = await asyncio.to_thread(self.shared.spend_here.exchange, day, charged, 0.0)
+                return others
         return 0.0
 
     def forwarded(

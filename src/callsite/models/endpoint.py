@@ -278,7 +278,7 @@ class Endpoint:
         breaker, visit = replica.breaker, None
         probe = breaker.enter()
         if watched := not call.may_retry:  # Another model may yet answer.
-            patience = call.proxied.patience_s if call.proxied and not call.optional else inf
+            patience = call.proxied.patience_s if call.proxied else inf
             replica.deadlines.watch(attempt, (call.kind, call.stream is not None), patience)
         try:
             async with attempt.timed(call.stream, from_now=self._policy.times_queue):

@@ -12,8 +12,6 @@ from callsite.wire.codec import MALFORMED
 _PIECE = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]|[^\W\d_]{1,12}|\d{1,3}|[^\w\s]{1,8}")
 # No tokenizer joins two of these, in any script. Those with no spaces get a generous four characters each.
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{1,4}|[^\s!-&(-/:-@\[-^`{-~\u3040-\u30ff\u4e00-\u9fff]+")
-_SPACED = bytes(code if _WORD.match(chr(code)) else ord(" ") for code in range(256))
-"""Splits ASCII as `_WORD` does, several times as fast."""
 _SAMPLE = 8000
 _ATTACHMENT_TOKENS = 1600  # A photo, once a provider has scaled it down.
 _HELD_UPSTREAM = ("previous_response_id", "conversation", "prompt", "cachedContent", "web_search_options")
@@ -28,8 +26,6 @@ def _pieces(text: str) -> int:
 
 @lru_cache(maxsize=64)
 def _words(text: str) -> int:
-    if text.isascii():
-        return len(text.encode().translate(_SPACED).split())
     return len(_WORD.findall(text))
 
 
@@ -39,15 +35,16 @@ def _texts(request: Request) -> list[str]:
     return texts + [json.dumps(structure) for structure in structures if structure]
 
 
-def _attachments(request: Request) -> int:
+def _attachments(request: Request) -> list[str]:
+    """The type of each content part that is not text."""
     lists = (content for message in request.messages if isinstance(content := message.get("content"), list))
-    return sum(part.get("type") != "text" for parts in lists for part in parts)
+    return [kind for parts in lists for part in parts if (kind := part.get("type")) != "text"]
 
 
 def estimate_tokens(request: Request) -> int:
     """About how many tokens the request holds, erring high for prose."""
     try:
-        texts, attached = _texts(request), _attachments(request)
+        texts, attached = _texts(request), len(_attachments(request))
     except MALFORMED:  # A request that is only relayed may be of any shape.
         texts, attached = [str(request.messages)], 0
     # A long text is judged by its start, as the gateway does this while a client waits.
@@ -58,12 +55,11 @@ def estimate_tokens(request: Request) -> int:
 def has_unseen_input(request: Request) -> bool:
     """Whether its size cannot be judged: it has a document, a hosted tool, or content at the provider."""
     try:
-        lists = (each for message in request.messages if isinstance(each := message.get("content"), list))
-        if any(part.get("type") not in ("text", "image_url") for parts in lists for part in parts):
-            return True
         fields = request.origin.fields if request.origin else {}
-        return any("function" not in tool for tool in request.tools or ()) or any(
-            map(fields.get, _HELD_UPSTREAM)
+        return (
+            any(kind != "image_url" for kind in _attachments(request))
+            or any("function" not in tool for tool in request.tools or ())
+            or any(map(fields.get, _HELD_UPSTREAM))
         )
     except MALFORMED:
         return True

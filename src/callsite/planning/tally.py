@@ -58,19 +58,14 @@ def tally(cell: Cell, cases: int, *, has_conduct: bool) -> CaseTally:
         # The scorer does not say what an answer did, so any wrong answer has to count as a wrong action.
         acted = (1 - passed) * ~seen.ended(Outcome.OVERFLOW)[scored]
         refused = np.full(len(index), np.nan)
-    costs, repeats = seen.cost_usd[counted], np.bincount(index, minlength=cases)
-    divisor = np.where(repeats > 0, repeats, np.nan)
-
-    def mean(values: Floats) -> Floats:
-        return np.bincount(index, values, cases) / divisor
-
+    costs = seen.cost_usd[counted]
     return CaseTally(
         given=np.bincount(seen.case, minlength=cases) > 0,
-        repeats=repeats,
-        passed=mean(passed),
-        acted=mean(acted),
-        refused=mean(refused),
-        wrong=mean(acted * (1 - passed)),
+        repeats=np.bincount(index, minlength=cases),
+        passed=per_case(index, passed, cases),
+        acted=per_case(index, acted, cases),
+        refused=per_case(index, refused, cases),
+        wrong=per_case(index, acted * (1 - passed), cases),
         cost=per_case(seen.case[counted], costs, cases) if len(costs) and not np.isnan(costs).any() else None,
         latency=_latency(seen),
         unsupported=bool(seen.ended(Outcome.UNSUPPORTED).any()),

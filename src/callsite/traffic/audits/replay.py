@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import inf
 from typing import NamedTuple
 
 from yarl import URL
@@ -47,6 +48,7 @@ class Replay:
             forwarded,
             headers=_repeatable(forwarded.headers),
             home_headers=_repeatable(forwarded.home_headers),
+            patience_s=inf,
         )
         self.cost: float | None = 0.0
         """Of all its calls so far."""
