@@ -180,7 +180,11 @@ async def test_answers_that_run_past_their_limit(gateway, serve):
 
 @pytest.mark.parametrize(
     "asked",
-    [{"prompt": [{"type": "file", "file": {"file_id": "file-1"}}]}, {"tools": [{"type": "file_search"}]}],
+    [
+        {"prompt": [{"type": "file", "file": {"file_id": "file-1"}}]},
+        {"tools": [{"type": "file_search"}]},
+        {"mcp_servers": [{"name": "shop"}]},
+    ],
 )
 async def test_a_first_burst_with_input_that_cannot_be_measured(gateway, serve, asked):
     upstream = Billing(5, prompt=60_000)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from callsite.core.case import content_text
 from callsite.core.chat import Request
 from callsite.wire.codec import MALFORMED
+from callsite.wire.recorded import HELD_UPSTREAM
 
 # Tokenizers split at least here, and then further inside long or rare words.
 _PIECE = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]|[^\W\d_]{1,12}|\d{1,3}|[^\w\s]{1,8}")
@@ -14,7 +15,7 @@ _PIECE = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]|[^\W\d_]{1,12}|\
 _WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{1,4}|[^\s!-&(-/:-@\[-^`{-~\u3040-\u30ff\u4e00-\u9fff]+")
 _SAMPLE = 8000
 _ATTACHMENT_TOKENS = 1600  # A photo, once a provider has scaled it down.
-_HELD_UPSTREAM = ("previous_response_id", "conversation", "prompt", "cachedContent", "web_search_options")
+_ADD_INPUT = (*HELD_UPSTREAM, "previous_response_id", "conversation", "prompt", "web_search_options")
 _NEAR = 8
 _USUAL_CUTS = frozenset(2**power + off for power in range(8, 21) for off in range(-_NEAR, _NEAR + 1))
 
@@ -59,7 +60,7 @@ def has_unseen_input(request: Request) -> bool:
         return (
             any(kind != "image_url" for kind in _attachments(request))
             or any("function" not in tool for tool in request.tools or ())
-            or any(map(fields.get, _HELD_UPSTREAM))
+            or any(map(fields.get, _ADD_INPUT))
         )
     except MALFORMED:
         return True

@@ -14,7 +14,8 @@ from callsite.wire.registry import WIRES
 WIRE_OF: Mapping[str, Wire] = {wire.protocol: wire for wire in reversed(WIRES)}
 
 _NOWHERE = Upstream(Model(name="", model="recorded:"), URL(), official=False)
-_HELD_UPSTREAM = ("cachedContent", "mcp_servers", "container")
+HELD_UPSTREAM = ("cachedContent", "mcp_servers", "container")
+"""The fields that name content or tools which only the provider has."""
 
 
 def storable(request: Request) -> Request:
@@ -40,7 +41,7 @@ def storable(request: Request) -> Request:
 def is_replayable(request: Request) -> bool:
     """False if its answer drew on hosted tools or stored content, which the recording lacks."""
     withheld = request.origin.withheld if request.origin else ()
-    return not any(name == "tools" or name in _HELD_UPSTREAM for name in withheld)
+    return not any(name == "tools" or name in HELD_UPSTREAM for name in withheld)
 
 
 def client_of(origin: Origin, tools: Sequence[Json] | None = None) -> ClientRequest:
